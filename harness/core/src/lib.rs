@@ -1,0 +1,1 @@
+//! The message parser, dispatcher, rules and case format of mcp-assay.

@@ -1,0 +1,179 @@
+//! What a run found. Every output format is made from this, and the JSON report is this.
+//!
+//! Secrets are masked before text gets here. Text from a server is otherwise as it was sent, so
+//! each renderer escapes it for its own medium.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// The version of the JSON report's format.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub format: u32,
+    /// The version of mcp-assay that wrote it.
+    pub tool_version: String,
+    /// The subcommand that wrote it, such as `check`.
+    pub command: String,
+    /// Whether warnings fail the run.
+    pub strict: bool,
+    pub duration_ms: u64,
+    /// How the server took each revision that was offered to it.
+    pub revisions: Vec<Offer>,
+    pub runs: Vec<Run>,
+    /// Why a target could not be tested, or not to the end.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<TargetError>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Offer {
+    pub target: String,
+    pub revision: String,
+    pub accepted: bool,
+    /// How it was refused, such as `offers 2025-06-18 instead`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TargetError {
+    pub target: String,
+    /// One line that names the cause; further lines hold details and what to try.
+    pub message: String,
+}
+
+/// One server, at one revision, over one transport.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The command or URL.
+    pub target: String,
+    /// The name and version that the server gave.
+    pub server_name: String,
+    pub server_version: String,
+    pub revision: String,
+    /// `stdio`, `http` or `sse`.
+    pub transport: String,
+    pub messages_sent: u64,
+    pub tools_called: Vec<String>,
+    pub tools_left_alone: Vec<ToolLeftAlone>,
+    /// What was sampled, skipped or cut short by one of our own limits.
+    pub notes: Vec<String>,
+    /// One entry for each finding, and one for each rule that has none.
+    pub results: Vec<RuleResult>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolLeftAlone {
+    pub name: String,
+    /// Such as `not declared read-only`; tools share a few reasons.
+    pub reason: String,
+}
+
+/// Ordered worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Fail,
+    Warn,
+    Advice,
+    Pass,
+    NotExercised,
+    NotApplicable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RuleResult {
+    pub rule: String,
+    pub outcome: Outcome,
+    /// What a finding is about, such as a method or `tool find_orders`; empty otherwise.
+    #[serde(default)]
+    pub subject: String,
+    /// Why the rule was not exercised, and what would exercise it; or why it does not apply.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// Present for `fail`, `warn` and `advice`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Finding>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Finding {
+    /// `MUST`, `SHOULD`, `IMPLIED` or `ADVICE`.
+    pub level: String,
+    pub requirement: String,
+    /// A link to the specification; empty for rules of our own.
+    pub spec: String,
+    pub expected: String,
+    pub actual: String,
+    /// How often it was seen; the evidence is from one of those times.
+    pub count: u64,
+    pub evidence: Vec<Excerpt>,
+    /// A shell command that tests just this rule again.
+    pub rerun: String,
+}
+
+/// A shortened piece of the wire, in the order it happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub direction: Direction,
+    /// At most a few hundred characters; several lines for an HTTP head or stderr.
+    pub text: String,
+    /// The bytes of `text` that are at fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Range<usize>>,
+    /// The JSON Pointer of the faulty field within the message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pointer: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Direction {
+    Sent,
+    Received,
+    Stderr,
+}
+
+impl Outcome {
+    pub fn fails(self, strict: bool) -> bool {
+        self == Self::Fail || (strict && self == Self::Warn)
+    }
+
+    pub fn was_exercised(self) -> bool {
+        self <= Self::Pass
+    }
+}
+
+/// How the whole run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conclusion {
+    Passed,
+    Findings,
+    CouldNotTest,
+}
+
+impl Report {
+    pub fn results(&self) -> impl Iterator<Item = &RuleResult> {
+        self.runs.iter().flat_map(|run| &run.results)
+    }
+
+    pub fn conclusion(&self) -> Conclusion {
+        if self.results().any(|result| result.outcome.fails(self.strict)) {
+            Conclusion::Findings
+        } else if self.errors.is_empty()
+            && self.results().any(|result| result.outcome.was_exercised())
+        {
+            Conclusion::Passed
+        } else {
+            Conclusion::CouldNotTest
+        }
+    }
+}

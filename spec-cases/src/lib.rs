@@ -1,0 +1,5 @@
+//! The MCP revisions, message shapes and built-in cases of mcp-assay.
+
+mod revision;
+
+pub use revision::{Revision, UnknownRevision};
