@@ -1,5 +1,11 @@
 //! The report model of mcp-assay and its renderers.
 
+mod json;
 mod model;
+mod terminal;
+mod text;
 
+pub use json::{ReadError, json, read};
 pub use model::*;
+pub use terminal::terminal;
+pub use text::plain;

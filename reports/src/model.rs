@@ -21,12 +21,23 @@ pub struct Report {
     /// Whether warnings fail the run.
     pub strict: bool,
     pub duration_ms: u64,
+    /// Which part of a split job this is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
     /// How the server took each revision that was offered to it.
     pub revisions: Vec<Offer>,
     pub runs: Vec<Run>,
     /// Why a target could not be tested, or not to the end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<TargetError>,
+}
+
+/// One part of a job that was split across machines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1 to `count`.
+    pub index: u32,
+    pub count: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -118,6 +129,10 @@ pub struct Finding {
     pub evidence: Vec<Excerpt>,
     /// A shell command that tests just this rule again.
     pub rerun: String,
+    /// Present if the user's baseline holds this finding: the reason given there, if any. An
+    /// excused finding does not fail the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excused: Option<String>,
 }
 
 /// A shortened piece of the wire, in the order it happened.
@@ -152,6 +167,16 @@ impl Outcome {
     }
 }
 
+impl RuleResult {
+    pub fn is_excused(&self) -> bool {
+        self.finding.as_ref().is_some_and(|finding| finding.excused.is_some())
+    }
+
+    pub fn fails(&self, strict: bool) -> bool {
+        self.outcome.fails(strict) && !self.is_excused()
+    }
+}
+
 /// How the whole run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Conclusion {
@@ -166,7 +191,7 @@ impl Report {
     }
 
     pub fn conclusion(&self) -> Conclusion {
-        if self.results().any(|result| result.outcome.fails(self.strict)) {
+        if self.results().any(|result| result.fails(self.strict)) {
             Conclusion::Findings
         } else if self.errors.is_empty()
             && self.results().any(|result| result.outcome.was_exercised())
