@@ -1,7 +1,9 @@
 //! The report model of mcp-assay and its renderers.
 
+mod digest;
 mod json;
 mod model;
+mod phrase;
 mod terminal;
 mod text;
 

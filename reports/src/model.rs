@@ -157,7 +157,33 @@ pub enum Direction {
     Stderr,
 }
 
+impl Direction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sent => "sent",
+            Self::Received => "received",
+            Self::Stderr => "stderr",
+        }
+    }
+}
+
 impl Outcome {
+    /// As it is spelled in the JSON report.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fail => "fail",
+            Self::Warn => "warn",
+            Self::Advice => "advice",
+            Self::Pass => "pass",
+            Self::NotExercised => "not-exercised",
+            Self::NotApplicable => "not-applicable",
+        }
+    }
+
+    pub fn is_finding(self) -> bool {
+        self < Self::Pass
+    }
+
     pub fn fails(self, strict: bool) -> bool {
         self == Self::Fail || (strict && self == Self::Warn)
     }
@@ -167,7 +193,19 @@ impl Outcome {
     }
 }
 
+impl Run {
+    /// The name that the server gave, or else its target.
+    pub fn server(&self) -> &str {
+        if self.server_name.is_empty() { &self.target } else { &self.server_name }
+    }
+}
+
 impl RuleResult {
+    /// The part of the rule's id before the slash.
+    pub fn area(&self) -> &str {
+        self.rule.split_once('/').map_or(&self.rule, |(area, _)| area)
+    }
+
     pub fn is_excused(&self) -> bool {
         self.finding.as_ref().is_some_and(|finding| finding.excused.is_some())
     }

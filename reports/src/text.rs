@@ -1,6 +1,9 @@
-//! Making a server's text safe to show, and the small phrases that the renderers share.
+//! Making a server's text safe to show.
 
 use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::model::Excerpt;
 
 /// Makes a server's text safe for a terminal or a CI log. Line breaks stay; control, bidirectional
 /// and invisible characters become visible escapes; nothing reads as a CI workflow command.
@@ -18,6 +21,26 @@ pub(crate) fn line(text: &str) -> Cow<'_, str> {
     match escape(text, is_unsafe) {
         Cow::Borrowed(text) => plain(text),
         Cow::Owned(text) => Cow::Owned(plain(&text).into_owned()),
+    }
+}
+
+/// An excerpt made [`plain`], with its mark moved to match.
+pub(crate) struct MarkedText {
+    pub text: String,
+    pub mark: Option<Range<usize>>,
+}
+
+impl MarkedText {
+    pub fn new(excerpt: &Excerpt) -> Self {
+        let text = excerpt.text.replace("\r\n", "\n");
+        // Escaping never looks ahead, so the escaped prefix is a prefix of the escaped whole.
+        let moved = |offset| plain(&excerpt.text[..offset].replace("\r\n", "\n")).len();
+        let text = plain(text.trim_end_matches('\n')).into_owned();
+        let mark = excerpt.mark.clone().filter(|mark| excerpt.text.get(mark.clone()).is_some());
+        let mark = mark.map(|mark| {
+            text.floor_char_boundary(moved(mark.start))..text.floor_char_boundary(moved(mark.end))
+        });
+        Self { text, mark: mark.filter(|mark| mark.start <= mark.end) }
     }
 }
 
@@ -44,7 +67,7 @@ fn defuse_commands(line: &str) -> String {
         line = line.replace(prefix, &prefix.replace('[', "\\["));
     }
     if line.trim_start().starts_with("::") {
-        line = line.replacen("::", "\\::", 1);
+        line = line.replacen("::", ":\\:", 1);
     }
     line
 }
