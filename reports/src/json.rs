@@ -14,9 +14,7 @@ pub enum ReadError {
     NotJson(serde_json::Error),
     #[error("it is JSON, but not a report: `format` or `runs` is missing")]
     NotAReport,
-    #[error(
-        "it has report format {0}, and this mcp-assay reads format {FORMAT}; upgrade mcp-assay"
-    )]
+    #[error("it has report format {0}, and this mcp-assay reads format {FORMAT}; upgrade mcp-assay")]
     NewerFormat(u64),
     #[error("it is not a valid report: {}", line(&.0.to_string()))]
     Invalid(serde_json::Error),

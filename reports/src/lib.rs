@@ -1,13 +1,34 @@
 //! The report model of mcp-assay and its renderers.
+//!
+//! A renderer takes a [`Report`] and returns text; none does I/O. `docs/reports.md` describes each
+//! format.
 
+mod annotations;
+mod badge;
+mod compare;
 mod digest;
+mod html;
 mod json;
+mod junit;
+mod markdown;
+mod merge;
 mod model;
 mod phrase;
+mod sarif;
+#[cfg(test)]
+mod schema;
 mod terminal;
 mod text;
 
+pub use annotations::annotations;
+pub use badge::badge;
+pub use compare::{Comparison, compare};
+pub use html::html;
 pub use json::{ReadError, json, read};
+pub use junit::junit;
+pub use markdown::markdown;
+pub use merge::merge;
 pub use model::*;
+pub use sarif::sarif;
 pub use terminal::terminal;
 pub use text::plain;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Report {
     pub format: u32,
@@ -34,6 +35,7 @@ pub struct Report {
 
 /// One part of a job that was split across machines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Shard {
     /// From 1 to `count`.
     pub index: u32,
@@ -41,6 +43,7 @@ pub struct Shard {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Offer {
     pub target: String,
@@ -52,6 +55,7 @@ pub struct Offer {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct TargetError {
     pub target: String,
@@ -61,6 +65,7 @@ pub struct TargetError {
 
 /// One server, at one revision, over one transport.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Run {
     /// The command or URL.
@@ -81,6 +86,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ToolLeftAlone {
     pub name: String,
     /// Such as `not declared read-only`; tools share a few reasons.
@@ -89,6 +95,7 @@ pub struct ToolLeftAlone {
 
 /// Ordered worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Fail,
@@ -100,6 +107,7 @@ pub enum Outcome {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RuleResult {
     pub rule: String,
     pub outcome: Outcome,
@@ -115,6 +123,7 @@ pub struct RuleResult {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Finding {
     /// `MUST`, `SHOULD`, `IMPLIED` or `ADVICE`.
@@ -137,6 +146,7 @@ pub struct Finding {
 
 /// A shortened piece of the wire, in the order it happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Excerpt {
     pub direction: Direction,
     /// At most a few hundred characters; several lines for an HTTP head or stderr.
@@ -150,6 +160,7 @@ pub struct Excerpt {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Direction {
     Sent,
@@ -193,6 +204,13 @@ impl Outcome {
     }
 }
 
+impl TargetError {
+    /// The first line of the message.
+    pub fn cause(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+}
+
 impl Run {
     /// The name that the server gave, or else its target.
     pub fn server(&self) -> &str {
@@ -231,9 +249,7 @@ impl Report {
     pub fn conclusion(&self) -> Conclusion {
         if self.results().any(|result| result.fails(self.strict)) {
             Conclusion::Findings
-        } else if self.errors.is_empty()
-            && self.results().any(|result| result.outcome.was_exercised())
-        {
+        } else if self.errors.is_empty() && self.results().any(|result| result.outcome.was_exercised()) {
             Conclusion::Passed
         } else {
             Conclusion::CouldNotTest

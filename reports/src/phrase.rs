@@ -9,8 +9,7 @@ pub fn count(number: usize, noun: &str) -> String {
 /// `a, b and c`, or `a, b and 7 more` beyond `limit` items.
 pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>, limit: usize) -> String {
     let mut items = items.into_iter();
-    let mut shown: Vec<_> =
-        items.by_ref().take(limit).map(|item| item.as_ref().to_owned()).collect();
+    let mut shown: Vec<_> = items.by_ref().take(limit).map(|item| item.as_ref().to_owned()).collect();
     let last = match items.count() {
         0 => shown.pop().unwrap_or_default(),
         hidden => format!("{hidden} more"),

@@ -37,9 +37,8 @@ impl MarkedText {
         let moved = |offset| plain(&excerpt.text[..offset].replace("\r\n", "\n")).len();
         let text = plain(text.trim_end_matches('\n')).into_owned();
         let mark = excerpt.mark.clone().filter(|mark| excerpt.text.get(mark.clone()).is_some());
-        let mark = mark.map(|mark| {
-            text.floor_char_boundary(moved(mark.start))..text.floor_char_boundary(moved(mark.end))
-        });
+        let mark =
+            mark.map(|mark| text.floor_char_boundary(moved(mark.start))..text.floor_char_boundary(moved(mark.end)));
         Self { text, mark: mark.filter(|mark| mark.start <= mark.end) }
     }
 }

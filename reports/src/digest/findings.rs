@@ -38,6 +38,18 @@ impl<'a> Entry<'a> {
         [actual, requirement].into_iter().find(|it| !it.is_empty()).unwrap_or(&self.result.rule)
     }
 
+    /// The baseline's reason, if it gives one.
+    pub fn excuse(&self) -> &'a str {
+        self.finding.excused.as_deref().unwrap_or_default()
+    }
+
+    /// The link to the specification, if it is one that a page may follow.
+    pub fn spec_link(&self) -> Option<&'a str> {
+        let is_safe = |it: char| it.is_ascii_alphanumeric() || "-._~:/?#=%".contains(it);
+        let link = self.finding.spec.as_str();
+        (link.starts_with("https://") && link.chars().all(is_safe)).then_some(link)
+    }
+
     /// The requirement under its level, then expected and actual.
     pub fn facts(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
         let Finding { level, requirement, expected, actual, .. } = self.finding;
@@ -83,10 +95,9 @@ impl<'a> Issue<'a> {
 }
 
 /// Worst first, then by rule.
-pub fn issues<'a>(entries: impl IntoIterator<Item = Entry<'a>>) -> Vec<Issue<'a>> {
-    let groups = group_by(entries, |entry| {
-        (entry.status(), &entry.result.rule, &entry.result.subject, &entry.finding.actual)
-    });
+fn issues<'a>(entries: impl IntoIterator<Item = Entry<'a>>) -> Vec<Issue<'a>> {
+    let groups =
+        group_by(entries, |entry| (entry.status(), &entry.result.rule, &entry.result.subject, &entry.finding.actual));
     let mut issues: Vec<_> = groups.into_values().map(Issue::new).collect();
     issues.sort_by_key(|issue| (issue.first.status(), &issue.first.result.rule));
     issues
@@ -105,6 +116,10 @@ impl<'a> RuleIssues<'a> {
         std::iter::once(&self.lead).chain(&self.others)
     }
 
+    pub fn runs(&self) -> impl Iterator<Item = &'a Run> {
+        self.all().flat_map(|issue| &issue.entries).map(|entry| entry.run)
+    }
+
     /// The subjects of the other issues; for a repeat of the lead's subject, its runs too.
     pub fn also(&self, fleet: bool) -> String {
         let names = self.others.iter().map(|issue| {
@@ -121,8 +136,7 @@ impl<'a> RuleIssues<'a> {
     /// The lead's subject and gist, and how many more there are.
     pub fn brief(&self) -> String {
         let first = self.lead.first;
-        let gist =
-            phrase::shorten(&phrase::join(&[&first.result.subject, first.gist()], ": "), 160);
+        let gist = phrase::shorten(&phrase::join(&[&first.result.subject, first.gist()], ": "), 160);
         let subjects = self.others.iter().map(|issue| &issue.first.result.subject);
         match subjects.filter(|it| **it != first.result.subject).collect::<IndexSet<_>>().len() {
             0 => gist,

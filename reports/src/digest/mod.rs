@@ -1,23 +1,24 @@
 //! A report, grouped and counted the way that people read it. Every renderer starts from here.
 
 mod findings;
+mod matrix;
 mod tally;
 
 use std::hash::Hash;
 
 use indexmap::{IndexMap, IndexSet};
 
-pub use findings::{Entry, Issue, RuleIssues, entries, issues, rule_issues};
+pub use findings::{Entry, Issue, RuleIssues, entries, rule_issues};
+pub use matrix::Matrix;
 pub use tally::{Status, Tally};
 
-use crate::model::{Conclusion, Offer, Outcome, Report, Run};
+use crate::model::{Conclusion, Offer, Outcome, Report, Run, TargetError};
 use crate::phrase;
 
+const NOTHING_EXERCISED: &str = "no rule was exercised";
+
 /// Groups in the order that their keys first appear.
-pub fn group_by<K: Hash + Eq, T>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> IndexMap<K, Vec<T>> {
+pub fn group_by<K: Hash + Eq, T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> IndexMap<K, Vec<T>> {
     let mut groups = IndexMap::<K, Vec<T>>::new();
     for item in items {
         groups.entry(key(&item)).or_default().push(item);
@@ -36,13 +37,19 @@ pub struct Skipped<'a> {
     pub names: IndexSet<&'a str>,
 }
 
+impl Skipped<'_> {
+    /// The reason, then up to `limit` names.
+    pub fn describe(&self, limit: usize) -> String {
+        format!("{}: {}", self.reason, phrase::list(&self.names, limit))
+    }
+}
+
 /// The rules that no run of their server exercised, commonest reason first.
 pub fn not_exercised(runs: &[Run]) -> Vec<Skipped<'_>> {
     let mut gaps = Vec::new();
     for runs in group_by(runs, |run| &run.target).values() {
         let results = || runs.iter().flat_map(|run| &run.results);
-        let mut settled: IndexSet<_> =
-            results().filter(|it| it.outcome.was_exercised()).map(|it| &it.rule).collect();
+        let mut settled: IndexSet<_> = results().filter(|it| it.outcome.was_exercised()).map(|it| &it.rule).collect();
         for result in results().filter(|result| result.outcome == Outcome::NotExercised) {
             if settled.insert(&result.rule) {
                 gaps.push((result.reason.as_str(), result.rule.as_str()));
@@ -104,6 +111,15 @@ pub fn answer(offer: &Offer) -> String {
     phrase::join(&[if offer.accepted { "accepted" } else { "refused" }, &offer.detail], ": ")
 }
 
+/// The report's errors, and one more if nothing was tested and none says why: formats that have no
+/// conclusion of their own would show such a run as green.
+pub fn errors(report: &Report) -> Vec<TargetError> {
+    if report.errors.is_empty() && report.conclusion() == Conclusion::CouldNotTest {
+        return vec![TargetError { target: String::new(), message: NOTHING_EXERCISED.to_owned() }];
+    }
+    report.errors.clone()
+}
+
 /// The conclusion in words.
 pub struct Headline {
     pub conclusion: Conclusion,
@@ -126,7 +142,7 @@ impl Headline {
             parts.push(format!("{} passed", phrase::count(tally.of(Status::Pass), "rule")));
         }
         if parts.is_empty() {
-            parts.push("no rule was exercised".to_owned());
+            parts.push(NOTHING_EXERCISED.to_owned());
         }
         if !report.errors.is_empty() {
             parts.push(phrase::count(report.errors.len(), "error"));

@@ -18,15 +18,8 @@ pub enum Status {
 }
 
 impl Status {
-    pub const ALL: [Self; 7] = [
-        Self::Fail,
-        Self::Warn,
-        Self::Advice,
-        Self::Excused,
-        Self::Pass,
-        Self::NotExercised,
-        Self::NotApplicable,
-    ];
+    pub const ALL: [Self; 7] =
+        [Self::Fail, Self::Warn, Self::Advice, Self::Excused, Self::Pass, Self::NotExercised, Self::NotApplicable];
 
     pub fn of(result: &RuleResult) -> Self {
         match result.outcome {
@@ -49,6 +42,15 @@ impl Status {
             Self::Pass => "pass",
             Self::NotExercised => "not exercised",
             Self::NotApplicable => "not applicable",
+        }
+    }
+
+    /// The name without spaces.
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::NotExercised => Outcome::NotExercised.name(),
+            Self::NotApplicable => Outcome::NotApplicable.name(),
+            _ => self.name(),
         }
     }
 
@@ -96,6 +98,16 @@ impl Tally {
     /// The statuses that occur, worst first, with their numbers.
     pub fn present(&self) -> impl Iterator<Item = (Status, usize)> {
         Status::ALL.into_iter().zip(self.0).filter(|(_, number)| *number > 0)
+    }
+
+    pub fn worst(&self) -> Status {
+        self.present().next().map_or(Status::NotExercised, |(status, _)| status)
+    }
+
+    /// What was exercised and is not the worst, in words.
+    pub fn lesser(&self) -> Vec<String> {
+        let lesser = self.present().skip(1).filter(|(status, _)| *status <= Status::Pass);
+        lesser.map(|(status, number)| status.counted(number)).collect()
     }
 
     /// The findings in words, worst first.

@@ -8,7 +8,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::screen::{BOLD, DIM, PLAIN, Screen, WIDTH, style_of};
 use crate::digest::Issue;
 use crate::model::Excerpt;
-use crate::text::MarkedText;
+use crate::text::{MarkedText, line};
 
 /// Labels end at this column, and their text starts at `INDENT`.
 const LABEL: usize = 10;
@@ -16,7 +16,7 @@ const INDENT: usize = LABEL + 3;
 
 /// `also` names the same rule's other findings.
 pub fn finding(screen: &mut Screen, issue: &Issue, also: &str, fleet: bool) {
-    let (result, finding) = (issue.first.result, issue.first.finding);
+    let result = issue.first.result;
     let style = style_of(issue.first.status());
     screen.gap();
     screen.put(style, &format!("{}[{}]", result.outcome.name(), result.rule));
@@ -24,12 +24,17 @@ pub fn finding(screen: &mut Screen, issue: &Issue, also: &str, fleet: bool) {
         screen.put(BOLD, &format!(": {}", result.subject));
     }
     screen.end_line();
+    body(screen, issue, also, fleet);
+}
+
+fn body(screen: &mut Screen, issue: &Issue, also: &str, fleet: bool) {
+    let finding = issue.first.finding;
     for (name, text) in issue.first.facts() {
         let is_level = name == finding.level;
         label(screen, if is_level { BOLD } else { DIM }, name).prose(INDENT, PLAIN, text);
     }
     for piece in &finding.evidence {
-        excerpt(screen, piece, style);
+        excerpt(screen, piece, style_of(issue.first.status()));
     }
     label(screen, DIM, "seen").prose(INDENT, PLAIN, &issue.seen(fleet));
     if !also.is_empty() {
@@ -43,10 +48,10 @@ pub fn finding(screen: &mut Screen, issue: &Issue, also: &str, fleet: bool) {
     }
 }
 
-/// The same layout without styles, for the formats that carry a block of text.
+/// What follows the first line, without styles, for the formats that carry a block of text.
 pub fn finding_text(issue: &Issue, also: &str, fleet: bool) -> String {
     let mut screen = Screen::unstyled();
-    finding(&mut screen, issue, also, fleet);
+    body(&mut screen, issue, also, fleet);
     screen.finish()
 }
 
@@ -62,9 +67,8 @@ fn excerpt(screen: &mut Screen, excerpt: &Excerpt, style: Style) {
     let MarkedText { text, mark } = MarkedText::new(excerpt);
     let rows = rows(&text);
     // A mark that is empty, or lies on a line break, still gets a caret.
-    let last_marked = mark.as_ref().and_then(|mark| {
-        rows.iter().rposition(|row| row.start < mark.end || row.start == mark.start)
-    });
+    let last_marked =
+        mark.as_ref().and_then(|mark| rows.iter().rposition(|row| row.start < mark.end || row.start == mark.start));
     for (index, row) in rows.iter().enumerate() {
         let within = |offset: usize| offset.clamp(row.start, row.end);
         let marked = mark.as_ref().map_or(row.end..row.end, |it| within(it.start)..within(it.end));
@@ -75,8 +79,8 @@ fn excerpt(screen: &mut Screen, excerpt: &Excerpt, style: Style) {
 
         let is_last = last_marked == Some(index);
         if is_last || !faulty.is_empty() {
-            gutter(screen, "").put(PLAIN, &" ".repeat(before.width()));
-            screen.put(style, &"^".repeat(faulty.width().max(1)));
+            gutter(screen, "").put(PLAIN, &" ".repeat(line(before).width()));
+            screen.put(style, &"^".repeat(line(faulty).width().max(1)));
             if let Some(pointer) = excerpt.pointer.as_ref().filter(|it| is_last && !it.is_empty()) {
                 screen.put(PLAIN, " ").put(style, pointer);
             }

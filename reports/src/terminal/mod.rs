@@ -1,13 +1,15 @@
 //! The report for a person at a terminal.
 
+mod comparison;
 mod finding;
 mod screen;
 mod summary;
 
+pub use finding::finding_text;
 use screen::{BOLD, DIM, PLAIN, Screen, style_of};
 
 use crate::digest::{self, RuleIssues, Status};
-use crate::model::{Report, TargetError};
+use crate::model::{Report, Run, TargetError};
 use crate::phrase;
 
 /// The report with ANSI styles; print it through something that strips them for a pipe.
@@ -18,14 +20,11 @@ pub fn terminal(report: &Report, verbose: bool) -> String {
     let mut screen = Screen::styled();
     let only_errors = report.runs.is_empty() && !report.errors.is_empty();
     if !only_errors {
-        findings(&mut screen, report, verbose);
+        findings(&mut screen, &report.runs, digest::is_fleet(&report.runs), verbose);
         summary::summary(&mut screen, report, verbose);
     }
     let named = report.errors.len() > 1
-        || report
-            .runs
-            .iter()
-            .any(|run| report.errors.iter().any(|error| error.target != run.target));
+        || report.runs.iter().any(|run| report.errors.iter().any(|error| error.target != run.target));
     for target_error in &report.errors {
         error(&mut screen, target_error, named);
     }
@@ -35,9 +34,8 @@ pub fn terminal(report: &Report, verbose: bool) -> String {
     screen.finish()
 }
 
-fn findings(screen: &mut Screen, report: &Report, verbose: bool) {
-    let fleet = digest::is_fleet(&report.runs);
-    let mut rules = digest::rule_issues(digest::entries(&report.runs));
+fn findings(screen: &mut Screen, runs: &[Run], fleet: bool, verbose: bool) {
+    let mut rules = digest::rule_issues(digest::entries(runs));
     rules.sort_by_key(|rule| std::cmp::Reverse(rule.status));
     for rule in &rules {
         match (rule.status, verbose) {
@@ -56,19 +54,17 @@ fn findings(screen: &mut Screen, report: &Report, verbose: bool) {
 fn excused(screen: &mut Screen, rule: &RuleIssues) {
     for issue in rule.all() {
         let heading = format!("excused[{}]", rule.rule);
-        let reason = issue.first.finding.excused.as_deref().unwrap_or_default();
-        let parts = [heading.as_str(), &issue.first.result.subject, reason];
+        let parts = [heading.as_str(), &issue.first.result.subject, issue.first.excuse()];
         screen.put(DIM, &phrase::join(&parts, ": ")).end_line();
     }
 }
 
 fn error(screen: &mut Screen, error: &TargetError, named: bool) {
-    let mut lines = error.message.lines();
     let target = if named { error.target.as_str() } else { "" };
-    let cause = phrase::join(&[target, lines.next().unwrap_or_default()], ": ");
+    let cause = phrase::join(&[target, error.cause()], ": ");
     screen.gap();
     screen.put(style_of(Status::Fail), "error").put(BOLD, &format!(": {cause}")).end_line();
-    for detail in lines {
+    for detail in error.message.lines().skip(1) {
         screen.put(PLAIN, &format!("  {detail}")).end_line();
     }
 }

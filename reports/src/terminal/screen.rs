@@ -62,6 +62,18 @@ impl Screen {
         self.put(BOLD, title).end_line();
     }
 
+    pub fn bullet(&mut self, text: &str) {
+        self.put(PLAIN, "  - ").prose(4, PLAIN, text);
+    }
+
+    /// A heading and its bullets, or nothing if there are none.
+    pub fn list(&mut self, heading: &str, items: &[String]) {
+        if !items.is_empty() {
+            self.heading(heading);
+        }
+        items.iter().for_each(|item| self.bullet(item));
+    }
+
     /// Finishes a line that has reached column `indent`, and wraps back to that column.
     pub fn prose(&mut self, indent: usize, style: Style, text: &str) {
         let options = Options::new(WIDTH.saturating_sub(indent).max(40))

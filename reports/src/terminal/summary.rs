@@ -14,7 +14,7 @@ pub fn summary(screen: &mut Screen, report: &Report, verbose: bool) {
     revisions(screen, report);
     not_exercised(screen, &report.runs, verbose);
     tools_left_alone(screen, &report.runs, verbose);
-    notes(screen, &report.runs);
+    screen.list("Notes", &digest::notes(&report.runs));
 }
 
 pub fn conclusion(screen: &mut Screen, report: &Report) {
@@ -93,17 +93,6 @@ fn tools_left_alone(screen: &mut Screen, runs: &[Run], verbose: bool) {
     screen.put(BOLD, "Tools left alone");
     screen.put(DIM, "  if one is safe to call, pass --allow-tool NAME").end_line();
     for group in groups {
-        let names = phrase::list(&group.names, if verbose { usize::MAX } else { TOOLS_SHOWN });
-        screen.put(PLAIN, "  - ").prose(4, PLAIN, &format!("{}: {names}", group.reason));
-    }
-}
-
-fn notes(screen: &mut Screen, runs: &[Run]) {
-    let notes = digest::notes(runs);
-    if !notes.is_empty() {
-        screen.heading("Notes");
-    }
-    for note in notes {
-        screen.put(PLAIN, "  - ").prose(4, PLAIN, &note);
+        screen.bullet(&group.describe(if verbose { usize::MAX } else { TOOLS_SHOWN }));
     }
 }

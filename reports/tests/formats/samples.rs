@@ -71,8 +71,7 @@ pub fn unreachable() -> Report {
 
 fn wrong_output(tool: &str) -> RuleResult {
     let rule = "tools/structured-matches-schema";
-    let sent =
-        format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{{"name":"{tool}"}}}}"#);
+    let sent = format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{{"name":"{tool}"}}}}"#);
     let received = r#"{"jsonrpc":"2.0","id":7,"result":{"content":[…],"isError":false,"structuredContent":{"city":"東京","total":"12.50"}}}"#;
     let finding = Finding {
         level: "MUST".into(),
@@ -105,12 +104,7 @@ pub fn wrong_code() -> RuleResult {
         count: 1,
         evidence: vec![
             excerpt(Direction::Received, received, "-32603", "/error/code"),
-            excerpt(
-                Direction::Stderr,
-                "Error: no such order\n    at read (orders.js:41)\n",
-                "",
-                "",
-            ),
+            excerpt(Direction::Stderr, "Error: no such order\n    at read (orders.js:41)\n", "", ""),
         ],
         rerun: format!("mcp-assay check --only {rule} -- node orders.js"),
         excused: None,
@@ -161,42 +155,70 @@ pub fn typical() -> Report {
         run.notes.push("read 50 of 1200 resources".into());
     }
     runs[1].notes.push("a reply of over 16 MiB was not judged".into());
-    let revisions =
-        [("2025-06-18", "offers 2025-11-25 instead"), ("2025-11-25", ""), ("2026-07-28", "")].map(
-            |(revision, detail)| Offer {
-                target: runs[0].target.clone(),
-                revision: revision.into(),
-                accepted: detail.is_empty(),
-                detail: detail.into(),
-            },
-        );
+    let revisions = [("2025-06-18", "offers 2025-11-25 instead"), ("2025-11-25", ""), ("2026-07-28", "")].map(
+        |(revision, detail)| Offer {
+            target: runs[0].target.clone(),
+            revision: revision.into(),
+            accepted: detail.is_empty(),
+            detail: detail.into(),
+        },
+    );
     Report { revisions: revisions.into(), ..report(runs) }
+}
+
+/// `servers` servers at two revisions each, with as many rules as the real registry.
+pub fn fleet(servers: usize) -> Report {
+    let rule = |number: usize| format!("area-{}/a-rule-with-number-{number}", number % 22);
+    let result = |server: usize, number: usize| match number % 3 {
+        _ if number % 61 == server % 97 => RuleResult { rule: rule(number), ..wrong_output("find") },
+        0 => pass(&rule(number)),
+        1 => quiet(&rule(number), Outcome::NotExercised, &format!("nothing triggered {}", number % 7)),
+        _ => quiet(&rule(number), Outcome::NotApplicable, "another revision"),
+    };
+    let runs = (0..servers).flat_map(|server| {
+        ["2025-11-25", "2026-07-28"]
+            .map(|revision| run(&format!("server-{server}"), revision, (0..330).map(|it| result(server, it)).collect()))
+    });
+    report(runs.collect())
 }
 
 /// Text that means something to a terminal, a CI runner, HTML, XML or Markdown.
 pub const MARKUP: &str = "\u{1b}[2J\u{9b}31m\u{7}\0\u{202e}\u{200b}\u{ffff}\r\n::error::injected\n  \
     ::stop-commands::x ##[error]injected %0A ]]> --> \"'><injected onload=\"x\"></injected></pre>\
-    </script> &amp; [injected](https://injected.invalid) ![injected](x) *injected* | `injected`\n\
+    </script></noscript> &amp; [injected](https://injected.invalid) ![injected](x) *injected* | `injected` {0} @injected\n\
     ````\n# injected\n\n<injected>\\";
 
-/// [`MARKUP`] in every member that holds text.
 pub fn full_of_markup() -> Report {
-    fn fill(value: &mut serde_json::Value) {
+    with_suffix(MARKUP)
+}
+
+/// A report of everything, with `suffix` in every member that holds text.
+pub fn with_suffix(suffix: &str) -> Report {
+    fn fill(value: &mut serde_json::Value, suffix: &str) {
         match value {
-            serde_json::Value::String(text) => text.push_str(MARKUP),
-            serde_json::Value::Array(items) => items.iter_mut().for_each(fill),
+            serde_json::Value::String(text) => text.push_str(suffix),
+            serde_json::Value::Array(items) => items.iter_mut().for_each(|item| fill(item, suffix)),
             serde_json::Value::Object(members) => members
                 .iter_mut()
                 .filter(|(name, _)| !["outcome", "direction"].contains(&name.as_str()))
-                .for_each(|(_, member)| fill(member)),
+                .for_each(|(_, member)| fill(member, suffix)),
             _ => {}
         }
     }
     let mut report = Report { errors: unreachable().errors, ..typical() };
     report.runs.push(run("billing", "2025-11-25", vec![wrong_code()]));
     let mut value = serde_json::to_value(report).unwrap();
-    fill(&mut value);
+    fill(&mut value, suffix);
     serde_json::from_value(value).unwrap()
+}
+
+pub fn unstyled(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
+/// Unlike [`unstyled`], leaves in any other escape sequence.
+pub fn without_own_styles(text: &str) -> String {
+    regex::Regex::new("\u{1b}\\[[0-9]{1,2}m").unwrap().replace_all(text, "").into_owned()
 }
 
 /// Any format may end up in a terminal or a CI log.

@@ -3,10 +3,6 @@ use mcp_assay_reports::*;
 
 use crate::samples::*;
 
-pub fn unstyled(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string()
-}
-
 fn shown(report: &Report) -> String {
     unstyled(&terminal(report, false))
 }
@@ -53,8 +49,7 @@ fn the_last_line_is_the_conclusion() {
 #[test]
 fn long_lists_are_cut_short() {
     let failures = (1..=40).map(|n| fail("tools/name", &format!("tool t{n}")));
-    let gaps =
-        (1..=9).map(|n| quiet(&format!("a/{n}"), Outcome::NotExercised, &format!("reason {n}")));
+    let gaps = (1..=9).map(|n| quiet(&format!("a/{n}"), Outcome::NotExercised, &format!("reason {n}")));
     let results = failures.chain(gaps).collect();
     assert_snapshot!(shown(&report(vec![run("orders", "2026-07-28", results)])));
 }
@@ -69,6 +64,7 @@ fn carets_follow_escapes_line_breaks_and_wrapping() {
         marked("HTTP/1.1 200 OK\r\ncontent-type: text/html\r\nvary: *\r\n\r\n", "text/html"),
         marked(&long, "faulty across"),
         marked("##[error]", "[error]"),
+        marked("host=::1", "::1"),
         ranged("cut short", 9..9),
         ranged("é has no first half", 1..2),
         ranged("out of range", 5..500),
@@ -80,8 +76,7 @@ fn no_mark_breaks_an_excerpt() {
     let text = "::é\r\n\n##[東\u{1b}\r\n";
     for start in 0..=text.len() + 1 {
         for end in 0..=text.len() + 1 {
-            let piece =
-                Excerpt { mark: Some(start..end), ..excerpt(Direction::Sent, text, "", "") };
+            let piece = Excerpt { mark: Some(start..end), ..excerpt(Direction::Sent, text, "", "") };
             assert_inert(&shown(&with_evidence(vec![piece])));
         }
     }
@@ -89,10 +84,9 @@ fn no_mark_breaks_an_excerpt() {
 
 #[test]
 fn markup_stays_text() {
-    let own_style = regex::Regex::new("\u{1b}\\[[0-9]{1,2}m").unwrap();
     for verbose in [false, true] {
         let text = terminal(&full_of_markup(), verbose);
-        assert_inert(&own_style.replace_all(&text, ""));
+        assert_inert(&without_own_styles(&text));
         assert!(text.contains(r"\u{1b}[2J"));
     }
 }
@@ -110,10 +104,7 @@ fn wrapping_starts_no_command() {
 fn plain_changes_only_what_is_unsafe() {
     let ordinary = "naïve 東京 std::io [::1]\n## Heading";
     assert_eq!(plain(ordinary), ordinary);
-    assert_eq!(
-        plain("a\u{1b}[2J\u{202e}\r\n ::error::b"),
-        "a\\u{1b}[2J\\u{202e}\\r\n :\\:error::b"
-    );
+    assert_eq!(plain("a\u{1b}[2J\u{202e}\r\n ::error::b"), "a\\u{1b}[2J\\u{202e}\\r\n :\\:error::b");
     assert_inert(&plain(MARKUP));
     assert_eq!(plain(&plain(MARKUP)), plain(MARKUP));
 }
