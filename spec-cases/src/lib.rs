@@ -3,3 +3,5 @@
 mod revision;
 
 pub use revision::{Revision, UnknownRevision};
+
+pub const MESSAGE_SHAPES: &str = include_str!("../schemas/messages.yaml");

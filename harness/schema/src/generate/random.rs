@@ -1,0 +1,262 @@
+//! Random valid values, and random changes to one.
+
+use std::{
+    collections::HashMap,
+    fmt, ptr,
+    sync::{Mutex, PoisonError},
+};
+
+use proptest::{
+    prelude::{BoxedStrategy, Rng, Strategy},
+    strategy::NewTree,
+    test_runner::{RngAlgorithm, TestRng, TestRunner},
+};
+use serde_json::Value;
+
+use super::{
+    Hints,
+    edit::{self, Site, Standing},
+    form::{Form, Kind, Others, Range, Text, number},
+    guess,
+    model::{Model, Place, ROOT},
+    odd,
+    pattern::Choices,
+    role::Role,
+    shrink::Shrinking,
+    walk::{self, Chooser},
+};
+use crate::UserSchema;
+
+const TRIES: usize = 20;
+const TRIES_FOR_EXAMPLE: usize = 200;
+/// Long strings are for the boundary examples; here they would only cost speed.
+const MAX_POOLED_BYTES: usize = 300;
+const LETTERS: &[u8] = b"aaabcdeeexyzABZ0123789 _-";
+
+impl UserSchema {
+    /// Random valid values, which shrink to valid values. It rejects every case if we know of none.
+    pub fn strategy(&self, hints: &Hints) -> BoxedStrategy<Value> {
+        let fallback = self.plainest_example(hints);
+        let pools = Mutex::new(Pools::new(hints.clone()));
+        Values { schema: self.clone(), pools, fallback }.boxed()
+    }
+
+    /// `value` with one part changed, added or removed, and valid. If we find no such change, it
+    /// is returned as it is.
+    pub fn mutate(&self, value: &Value, rng: &mut TestRng) -> Value {
+        let Some(model) = self.model() else { return value.clone() };
+        let sites = edit::sites(model, value.clone());
+        let mut pools = model.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut random = Random { rng, pools: &mut pools };
+        let mut mutants = (0..TRIES).filter_map(|_| {
+            let site = random.one_of(&sites)?;
+            Some(site.with(random.change(model, site, &sites)?))
+        });
+        mutants.find(|mutant| mutant != value && self.accepts(mutant)).unwrap_or_else(|| value.clone())
+    }
+}
+
+/// A valid value for a schema that defeats the plausible ones. The same every time.
+pub(super) fn search(schema: &UserSchema, hints: &Hints) -> Option<Value> {
+    let mut rng = TestRng::deterministic_rng(RngAlgorithm::XorShift);
+    let mut pools = Pools { is_tame: true, ..Pools::new(hints.clone()) };
+    Random { rng: &mut rng, pools: &mut pools }.valid(schema, TRIES_FOR_EXAMPLE)
+}
+
+struct Values {
+    schema: UserSchema,
+    pools: Mutex<Pools>,
+    fallback: Option<Value>,
+}
+
+impl fmt::Debug for Values {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.schema.fmt(f)
+    }
+}
+
+impl Strategy for Values {
+    type Tree = Shrinking;
+    type Value = Value;
+
+    fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
+        let fallback = self.fallback.as_ref().ok_or("we know of no valid value for this schema")?;
+        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let value = Random { rng: runner.rng(), pools: &mut pools }.valid(&self.schema, TRIES);
+        Ok(Shrinking::new(self.schema.clone(), value.unwrap_or_else(|| fallback.clone())))
+    }
+}
+
+/// Ready-made values for each scalar form, worked out on first use.
+#[derive(Default)]
+pub(super) struct Pools {
+    hints: Hints,
+    /// Whether to keep to small numbers and plain letters, as `check` must.
+    is_tame: bool,
+    /// By the address of the form, which lives as long as the schema.
+    by_form: HashMap<usize, Pool>,
+}
+
+struct Pool {
+    plausible: Vec<Value>,
+    odd: Vec<Value>,
+}
+
+impl Pools {
+    fn new(hints: Hints) -> Self {
+        Self { hints, ..Self::default() }
+    }
+
+    fn of(&mut self, form: &Form) -> &Pool {
+        self.by_form.entry(ptr::from_ref(form).addr()).or_insert_with(|| {
+            let mut plausible = [guess::sampled(form), guess::hinted(form, &self.hints)].concat();
+            plausible.extend(guess::guessed(form));
+            let mut odd = if self.is_tame { Vec::new() } else { odd::values(form) };
+            odd.retain(|value| value.as_str().is_none_or(|text| text.len() <= MAX_POOLED_BYTES));
+            Pool { plausible, odd }
+        })
+    }
+}
+
+struct Random<'a> {
+    rng: &'a mut TestRng,
+    pools: &'a mut Pools,
+}
+
+fn below(rng: &mut TestRng, count: usize) -> usize {
+    rng.next_u32() as usize % count.max(1)
+}
+
+impl Random<'_> {
+    fn below(&mut self, count: usize) -> usize {
+        below(self.rng, count)
+    }
+
+    fn one_of<'v, T>(&mut self, all: &'v [T]) -> Option<&'v T> {
+        all.get(self.below(all.len()))
+    }
+
+    fn valid(&mut self, schema: &UserSchema, tries: usize) -> Option<Value> {
+        let model = schema.model()?;
+        (0..tries).filter_map(|_| walk::build(model, ROOT, self)).find(|value| schema.accepts(value))
+    }
+
+    fn pooled(&mut self, form: &Form, wants_odd: bool) -> Option<Value> {
+        let pool = self.pools.of(form);
+        let is_odd = wants_odd && !pool.odd.is_empty() || pool.plausible.is_empty();
+        let values = if is_odd { &pool.odd } else { &pool.plausible };
+        values.get(below(self.rng, values.len())).cloned()
+    }
+
+    fn text(&mut self, form: &Form, text: &Text) -> Option<Value> {
+        if text.has_format && form.role != Role::Free || odd::is_pinned(form.role) {
+            return None;
+        }
+        if let Some(pattern) = text.patterns.first() {
+            return guess::harmless(form, &pattern.sample(self)?.into());
+        }
+        let length = text.length.nearest(self.extra_repeats() * 3 + 1).min(guess::MAX_TEXT_CHARS);
+        let mut letters: String = (0..length).map(|_| LETTERS[self.below(LETTERS.len())] as char).collect();
+        if !self.pools.is_tame && self.below(3) == 0 {
+            letters.insert_str(self.below(length + 1), self.one_of(odd::TEXTS)?);
+        }
+        Some(odd::embedded(form.role, &letters)?.into()).filter(|value| form.admits(value))
+    }
+
+    fn number(&mut self, form: &Form, range: Range) -> Option<Value> {
+        if odd::is_pinned(form.role) {
+            return None;
+        }
+        let fraction = f64::from(self.rng.next_u32()) / f64::from(u32::MAX);
+        let wanted = if range.high - range.low < 1e6 {
+            range.low + (range.high - range.low) * fraction
+        } else {
+            let scale = 10_f64.powi(1 + self.below(if self.pools.is_tame { 2 } else { 6 }) as i32);
+            range.nearest(0.0)? + (fraction - 0.2) * scale
+        };
+        range.nearest(if self.below(2) == 0 { wanted.round() } else { wanted }).map(number)
+    }
+
+    /// What to put at `site`; `Some(None)` removes it.
+    fn change(&mut self, model: &Model, site: &Site<'_>, all: &[Site<'_>]) -> Option<Option<Value>> {
+        let mut part = site.value().clone();
+        let is_free = !odd::is_pinned(site.form.role) && !site.form.role.is_address();
+        match (self.below(6), &site.form.kind, &mut part) {
+            (0, ..) if site.standing == Standing::Optional => return Some(None),
+            (1, Kind::Text(_) | Kind::Number(_), _) if is_free => {
+                let donor = self.one_of(all).filter(|donor| donor.form.role == site.form.role)?;
+                part = donor.value().clone();
+            }
+            (2 | 3, Kind::Text(text), Value::String(string)) if is_free && !text.has_format => {
+                let at = string.floor_char_boundary(self.below(string.len() + 1));
+                match self.below(3) {
+                    0 => string.truncate(at),
+                    1 if string.len() < guess::MAX_TEXT_CHARS => *string = string.repeat(2),
+                    _ => string.insert_str(at, self.one_of(odd::TEXTS)?),
+                }
+                part = guess::harmless(site.form, &part)?;
+            }
+            (2 | 3, Kind::Number(range), _) if is_free => {
+                let old = site.value().as_f64()?;
+                let nearby = [old + 1.0, old - 1.0, -old, old * 2.0, old / 2.0, old * 10.0];
+                part = number(range.nearest(*self.one_of(&nearby)?)?);
+            }
+            (_, Kind::Array(array), Value::Array(items)) => {
+                let at = self.below(items.len());
+                match self.below(4) {
+                    0 if !items.is_empty() => drop(items.remove(at)),
+                    1 if !items.is_empty() => items.push(items[at].clone()),
+                    2 if items.len() > 1 => items.swap(0, at),
+                    _ => items.push(walk::build(model, array.place_at(items.len()), self)?),
+                }
+            }
+            (0..5, Kind::Object(object), _) if !object.members.is_empty() => {
+                let member = self.one_of(&object.members)?;
+                part[&member.name] = walk::build(model, member.place, self)?;
+            }
+            _ => part = walk::build(model, site.place, self)?,
+        }
+        Some(Some(part))
+    }
+}
+
+impl Chooser for Random<'_> {
+    fn form(&mut self, place: &Place) -> usize {
+        self.below(place.forms.len())
+    }
+
+    fn includes(&mut self, _: &Place) -> bool {
+        self.below(2) == 0
+    }
+
+    fn length(&mut self) -> usize {
+        self.extra_repeats()
+    }
+
+    fn size(&mut self, _: &Others) -> usize {
+        self.extra_repeats()
+    }
+
+    fn value(&mut self, form: &Form, _: usize) -> Option<Value> {
+        let source = self.below(3);
+        let fresh = match &form.kind {
+            Kind::Listed(values) => return self.one_of(values).cloned(),
+            Kind::Array(_) | Kind::Object(_) => return None,
+            Kind::Text(text) if source == 0 => self.text(form, text),
+            Kind::Number(range) if source == 0 => self.number(form, *range),
+            _ => None,
+        };
+        fresh.or_else(|| self.pooled(form, source == 1))
+    }
+}
+
+impl Choices for Random<'_> {
+    fn pick(&mut self, count: usize) -> usize {
+        self.below(count)
+    }
+
+    fn extra_repeats(&mut self) -> usize {
+        let most = if self.below(10) == 0 { 12 } else { 4 };
+        self.below(most)
+    }
+}
