@@ -54,6 +54,12 @@ fn only_a_local_reference_can_dangle() {
 }
 
 #[test]
+fn an_unescaped_reference_is_followed() {
+    let generic = json!({"$ref": "#/$defs/Page[é]~1", "$defs": {"Page[é]/": {"type": "integer"}}});
+    assert_eq!(schema(generic).broken_keywords(&json!("a")), ["type"]);
+}
+
+#[test]
 fn references_are_never_fetched() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();

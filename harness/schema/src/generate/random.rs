@@ -29,6 +29,8 @@ use crate::UserSchema;
 
 const TRIES: usize = 20;
 const TRIES_FOR_EXAMPLE: usize = 200;
+/// A walk that gives up may have been long, so few of them end the search.
+const MAX_DEAD_ENDS: usize = 8;
 /// Long strings are for the boundary examples; here they would only cost speed.
 const MAX_POOLED_BYTES: usize = 300;
 const LETTERS: &[u8] = b"aaabcdeeexyzABZ0123789 _-";
@@ -138,7 +140,12 @@ impl Random<'_> {
 
     fn valid(&mut self, schema: &UserSchema, tries: usize) -> Option<Value> {
         let model = schema.model()?;
-        (0..tries).filter_map(|_| walk::build(model, ROOT, self)).find(|value| schema.accepts(value))
+        let mut dead_ends = 0;
+        let builds = (0..tries).map(|_| walk::build(model, ROOT, self)).take_while(|built| {
+            dead_ends += usize::from(built.is_none());
+            dead_ends < MAX_DEAD_ENDS
+        });
+        builds.flatten().find(|value| schema.accepts(value))
     }
 
     fn pooled(&mut self, form: &Form, wants_odd: bool) -> Option<Value> {

@@ -149,6 +149,27 @@ impl Graph {
     }
 }
 
+/// Percent-encodes references such as `#/$defs/Page[é]`, which schema generators write as they are.
+pub(super) fn escape_references(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(escape_references),
+        Value::Object(members) => {
+            for (keyword, value) in members {
+                match (keyword.as_str(), value) {
+                    ("const" | "enum", _) => {}
+                    ("$ref", Value::String(reference)) if !reference.contains('%') => {
+                        if let Some(pointer) = reference.strip_prefix('#') {
+                            *reference = jsonschema::uri::pointer_reference(pointer);
+                        }
+                    }
+                    (_, value) => escape_references(value),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
 fn unresolved(reference: &str, error: &ReferencingError) -> Unresolved {
     match error {
         ReferencingError::PointerToNowhere { .. }

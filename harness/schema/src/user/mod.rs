@@ -70,9 +70,11 @@ struct Compiled {
 impl Compiled {
     fn new(schema: &Value, default: Dialect) -> Result<Self, String> {
         let draft = meta::admit(schema, default)?;
-        let graph = Graph::of(schema, draft).map_err(|unresolved| unresolved.to_string())?;
+        let mut schema = schema.clone();
+        graph::escape_references(&mut schema);
+        let graph = Graph::of(&schema, draft).map_err(|unresolved| unresolved.to_string())?;
         let load = Load::of(&graph)?;
-        Ok(Self { draft, graph, load, engine: Engine::compile(schema, draft)? })
+        Ok(Self { draft, graph, load, engine: Engine::compile(&schema, draft)? })
     }
 
     fn work(&self, value: &Value) -> u64 {
