@@ -16,13 +16,8 @@ pub enum Revision {
 }
 
 impl Revision {
-    pub const ALL: [Self; 5] = [
-        Self::V2024_11_05,
-        Self::V2025_03_26,
-        Self::V2025_06_18,
-        Self::V2025_11_25,
-        Self::V2026_07_28,
-    ];
+    pub const ALL: [Self; 5] =
+        [Self::V2024_11_05, Self::V2025_03_26, Self::V2025_06_18, Self::V2025_11_25, Self::V2026_07_28];
     pub const NEWEST_HANDSHAKE: Self = Self::V2025_11_25;
     pub const NEWEST: Self = Self::V2026_07_28;
 
@@ -64,10 +59,7 @@ impl FromStr for Revision {
     type Err = UnknownRevision;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::ALL
-            .into_iter()
-            .find(|known| known.as_str() == text)
-            .ok_or_else(|| UnknownRevision(text.to_owned()))
+        Self::ALL.into_iter().find(|known| known.as_str() == text).ok_or_else(|| UnknownRevision(text.to_owned()))
     }
 }
 

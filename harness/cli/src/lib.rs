@@ -1,1 +1,16 @@
-//! A conformance suite for MCP servers.
+//! The `mcp-assay` command: transports, the client, the runner and the command line.
+
+mod client;
+mod commands;
+mod options;
+mod runner;
+mod settings;
+mod transport;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+pub fn main() -> ExitCode {
+    commands::run(commands::Cli::parse()).into()
+}

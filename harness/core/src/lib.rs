@@ -1,1 +1,18 @@
-//! The message parser, dispatcher, rules and case format of mcp-assay.
+//! The judge of mcp-assay, free of I/O: [`Event`]s go into a [`Dispatcher`], which keeps a
+//! [`ledger`] of the traffic and hands it to the [`rules`].
+
+pub mod case;
+mod dispatch;
+pub mod event;
+mod excerpt;
+pub mod ledger;
+pub mod protocol;
+pub mod rules;
+mod secrets;
+mod tally;
+pub mod wire;
+
+pub use dispatch::Dispatcher;
+pub use event::Event;
+pub use excerpt::shorten;
+pub use secrets::{MASK, Secrets, is_secret_name};

@@ -1,0 +1,171 @@
+//! The client's side of one connection: composing, sending, waiting, and playing the host.
+
+mod closing;
+mod compose;
+mod handshake;
+mod host;
+mod policy;
+mod server;
+mod waiting;
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::{Rc, Weak},
+};
+
+pub use compose::{Body, Draft, client_info};
+pub use handshake::Greeting;
+pub use host::{answer, capabilities};
+use mcp_assay_core::{
+    case::{Answer, Profile},
+    event::{ConnectionId, EventKind, Outgoing, SendId, Transport},
+    ledger::{Exchange, Message},
+};
+use mcp_assay_spec::Revision;
+pub use policy::tool_refusal;
+use serde_json::json;
+pub use server::Server;
+use tokio::sync::mpsc;
+pub use waiting::Lost;
+
+use crate::transport::{Http, Stdio, Tap};
+
+pub struct Client {
+    pub server: Rc<Server>,
+    pub tap: Tap,
+    wire: Wire,
+    pub transport: Transport,
+    /// Before the stateless era, the one that the handshake declared.
+    pub profile: Cell<Profile>,
+    /// How the server's requests are answered just now.
+    pub answering: Cell<Answer>,
+    /// A user's case names the tools that it calls, which allows them.
+    pub trusts_names: Cell<bool>,
+    held_asks: RefCell<Vec<Rc<Message>>>,
+    /// The GET that carries the messages of HTTP+SSE.
+    event_stream: Cell<Option<SendId>>,
+    /// How often the server had been restarted when this connection began.
+    pub generation: usize,
+}
+
+enum Wire {
+    Stdio(Stdio),
+    Http(Http),
+}
+
+impl Client {
+    /// Starts the process, on stdio. Nothing is sent yet.
+    pub fn connect(server: &Rc<Server>, revision: Revision, profile: Profile) -> Result<Rc<Self>, String> {
+        let (tap, asks) = Tap::new(server.hub.clone());
+        let (settings, transport) = (&server.settings, server.transport.get());
+        tap.feed(EventKind::Opened { transport, revision, local: settings.is_local() });
+        tap.feed(EventKind::Listening(server.listening.borrow().clone()));
+        let wire = match settings.launch.as_ref().filter(|_| transport == Transport::Stdio) {
+            Some(launch) => Wire::Stdio(Stdio::start(launch, tap.clone())?),
+            None => Wire::Http(Http::new(settings.clone(), server.throttle.clone(), tap.clone())?),
+        };
+        let client = Rc::new(Self {
+            server: server.clone(),
+            tap,
+            wire,
+            transport,
+            profile: Cell::new(profile),
+            answering: Cell::default(),
+            trusts_names: Cell::new(false),
+            held_asks: RefCell::default(),
+            event_stream: Cell::new(None),
+            generation: server.generation.get(),
+        });
+        tokio::task::spawn_local(answer_asks(Rc::downgrade(&client), asks));
+        Ok(client)
+    }
+
+    pub fn id(&self) -> ConnectionId {
+        self.tap.connection
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.tap.state().revision
+    }
+
+    /// Looks at an exchange; `None` once the ledger has forgotten it.
+    pub fn look<T>(&self, send: SendId, look: impl FnOnce(&Exchange) -> T) -> Option<T> {
+        self.tap.hub.ledger().exchange(send).map(look)
+    }
+
+    /// `None` when it is withheld, because the safe defaults or the user's options forbid it.
+    pub async fn send(&self, draft: Draft) -> Option<SendId> {
+        let permit = match self.wire {
+            Wire::Http(_) => self.server.wait_for_turn().await?,
+            Wire::Stdio(_) => None,
+        };
+        let hub = &self.tap.hub;
+        let outgoing = self.finish(draft);
+        let request = hub.dispatcher().classify(self.id(), outgoing);
+        if !policy::permits(self, &request) {
+            return None;
+        }
+        let send = SendId(hub.next_id());
+        let Outgoing { body, http, write } = &request.outgoing;
+        match (&self.wire, http) {
+            (Wire::Http(wire), Some(head)) => wire.send(send, self.url_for(&head.method)?, head, body.clone(), permit),
+            (Wire::Stdio(wire), None) => wire.send(body, *write),
+            _ => return None,
+        }
+        self.server.count_sent(self.revision(), &request);
+        hub.dispatcher().sent(hub.now(), self.id(), send, request);
+        Some(send)
+    }
+
+    /// Answers the requests that were held back.
+    pub async fn answer_held(&self, how: Answer) {
+        for ask in self.held_asks.take() {
+            self.answer(&ask, how).await;
+        }
+    }
+
+    async fn answer(&self, ask: &Message, how: Answer) {
+        let (member, value) = match answer(&ask.json, how, &self.server) {
+            Ok(result) => ("result", result),
+            Err(error) => ("error", error),
+        };
+        let response = json!({"jsonrpc": "2.0", "id": ask.json["id"], member: value});
+        self.send(Draft::from(Body::Json(response))).await;
+    }
+
+    /// Cancels a request in the way of the revision and the transport.
+    pub async fn cancel(&self, send: SendId) {
+        if self.revision().is_stateless() && self.transport == Transport::Http {
+            return self.disconnect(send);
+        }
+        if let Some(id) = self.look(send, |request| request.request.id().cloned()).flatten() {
+            let params = json!({"requestId": id, "reason": "mcp-assay has no more use for it"});
+            if let Some(notice) = self.send(Draft::notification("notifications/cancelled", Some(params))).await {
+                self.delivered(notice).await;
+            }
+        }
+    }
+
+    pub fn disconnect(&self, send: SendId) {
+        if let Wire::Http(wire) = &self.wire {
+            wire.disconnect(send);
+        }
+    }
+
+    fn url_for(&self, method: &str) -> Option<url::Url> {
+        let url = self.server.url.borrow().clone()?;
+        match self.tap.state().endpoint.as_ref().filter(|_| self.transport == Transport::Sse && method == "POST") {
+            Some(endpoint) => url.join(endpoint).ok().filter(|endpoint| endpoint.origin() == url.origin()),
+            None => Some(url),
+        }
+    }
+}
+
+async fn answer_asks(client: Weak<Client>, mut asks: mpsc::Receiver<Rc<Message>>) {
+    while let Some((ask, client)) = asks.recv().await.and_then(|ask| Some((ask, client.upgrade()?))) {
+        match client.answering.get() {
+            Answer::Hold if ask.method() != "ping" => client.held_asks.borrow_mut().push(ask),
+            how => client.answer(&ask, how).await,
+        }
+    }
+}

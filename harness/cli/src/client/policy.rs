@@ -1,0 +1,95 @@
+//! The safe defaults. Everything that is sent passes here first, whichever case it came from.
+
+use mcp_assay_core::{
+    ledger::{Flaw, Ledger, Request, Risk},
+    protocol::{INVENTED, elements},
+};
+use mcp_assay_spec::Revision;
+use serde_json::Value;
+
+use super::Client;
+use crate::{options::Options, settings::any_matches};
+
+/// Why a tool is left alone; `None` if it may be called.
+pub fn tool_refusal(options: &Options, ledger: &Ledger, revision: Revision, name: &str) -> Option<&'static str> {
+    let risk_at = |revision| ledger.catalog(revision).tools.get(name).map(|tool| tool.risk);
+    // The first revision has no annotations, so they are taken from the server's newest.
+    let borrows = revision == Revision::V2024_11_05 && risk_at(revision) == Some(Risk::Unannotated);
+    match if borrows { Revision::ALL.into_iter().rev().find_map(risk_at) } else { risk_at(revision) } {
+        _ if any_matches(&options.deny_tool, name) => Some("denied by --deny-tool"),
+        _ if any_matches(&options.allow_tool, name) => None,
+        Some(Risk::Harmless) => None,
+        Some(Risk::OpenWorld) => Some("read-only, but not declared closed-world"),
+        Some(Risk::Writes) => Some("not declared read-only"),
+        Some(Risk::Unannotated) => Some("not annotated"),
+        None => Some("not listed"),
+    }
+}
+
+pub(super) fn permits(client: &Client, request: &Request) -> bool {
+    let server = &client.server;
+    let is_disruptive = request.flaws.iter().any(|flaw| flaw.is_disruptive()) || request.json.is_array();
+    if is_disruptive && !server.settings.may_disrupt() {
+        server.note(
+            client.revision(),
+            "malformed input was withheld, since the URL is not loopback; --disruptive sends it",
+        );
+        return false;
+    }
+    let lethal = server.lethal.borrow();
+    if !lethal.is_empty() && Client::kind_of_input(request).is_some_and(|kind| lethal.contains(&kind)) {
+        server.note(client.revision(), "input of a kind that had ended the server was not sent again");
+        return false;
+    }
+    std::iter::once(&request.json).chain(elements(&request.json)).all(|message| permits_message(client, message))
+}
+
+fn permits_message(client: &Client, message: &Value) -> bool {
+    let (options, params) = (&client.server.settings.options, &message["params"]);
+    let denies = |globs, name: &Value| name.as_str().is_some_and(|name| any_matches(globs, name));
+    // A lenient server may read a near miss of a method as the method.
+    match message["method"].as_str().unwrap_or_default().trim().to_ascii_lowercase().as_str() {
+        "tools/call" => params["name"].as_str().is_none_or(|name| permits_call(client, name, &params["arguments"])),
+        "resources/read" | "resources/subscribe" => !denies(&options.deny_resource, &params["uri"]),
+        "prompts/get" => !denies(&options.deny_prompt, &params["name"]),
+        "completion/complete" => {
+            !denies(&options.deny_prompt, &params["ref"]["name"])
+                && !denies(&options.deny_resource, &params["ref"]["uri"])
+        }
+        _ => true,
+    }
+}
+
+fn permits_call(client: &Client, name: &str, arguments: &Value) -> bool {
+    let (options, ledger, revision) = (&client.server.settings.options, client.tap.hub.ledger(), client.revision());
+    if any_matches(&options.deny_tool, name) {
+        return false;
+    }
+    let is_the_users_change =
+        |change: &crate::options::Change| change.tool == name && arguments.as_object() == Some(&change.arguments);
+    let is_permitted = |name: &str| tool_refusal(options, &ledger, revision, name).is_none();
+    let tools = &ledger.catalog(revision).tools;
+    if client.trusts_names.get() || options.changes.iter().any(is_the_users_change) {
+        return true;
+    }
+    if tools.contains_key(name) {
+        return is_permitted(name);
+    }
+    // An unlisted name is safe if we made it up, or if every tool that it could be taken for is.
+    let mut lookalikes = tools.keys().filter(|listed| listed.eq_ignore_ascii_case(name.trim())).peekable();
+    name.contains(INVENTED) || (lookalikes.peek().is_some() && lookalikes.all(|listed| is_permitted(listed)))
+}
+
+impl Client {
+    /// Groups inputs that a server is likely to die of alike. `None` for what must always be sent.
+    pub fn kind_of_input(request: &Request) -> Option<String> {
+        let params = &request.json["params"];
+        match (request.flaws.first(), request.method.as_str()) {
+            (None, "" | "initialize" | "notifications/initialized" | "ping" | "server/discover") => None,
+            (None | Some(Flaw::InvalidArguments), method) => {
+                Some(format!("{method} {} {} {:?}", params["name"], params["uri"], request.flaws))
+            }
+            (Some(flaw), _) => Some(format!("{flaw} in {:?}", request.form)),
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Waiting for evidence, not for time: replies, and proof that none is coming.
+
+use std::time::Duration;
+
+use mcp_assay_core::{
+    case::Answer,
+    event::{Ending, EventKind, How, SendId, StreamEnd, Transport},
+    ledger::{Exchange, Fate, Flaw, Form, Ledger},
+    protocol::{FIRST_FENCE_ID, List, declares, header},
+};
+use serde_json::json;
+
+use super::{Body, Client, Draft, Wire};
+
+/// How long an illegal request is given before the next one goes out. Its reply counts until the end.
+const BRIEFLY: Duration = Duration::from_millis(30);
+/// After a response with an unknown id, how long one with the right id may still come.
+const AFTER_A_STRAY: Duration = Duration::from_millis(100);
+/// Progress extends the timeout, but only to this many times its length.
+const MAX_EXTENSION: u32 = 6;
+const MAX_RESUMPTIONS: usize = 20;
+
+/// The server has ended, or has stopped answering.
+#[derive(Debug)]
+pub struct Lost;
+
+impl Client {
+    pub fn check_alive(&self) -> Result<(), Lost> {
+        if self.tap.state().ending.is_some() || self.server.failure.get().is_some() { Err(Lost) } else { Ok(()) }
+    }
+
+    /// Waits for the reply to a legal request. For anything else silence is possible, and is shown
+    /// by the reply to a request sent after it.
+    pub async fn settle(&self, send: SendId) -> Result<(), Lost> {
+        let Some((is_owed, may_be_answered, is_bodiless, is_disruptive)) = self.look(send, |it| {
+            let request = &it.request;
+            let is_call = request.form == Form::Call;
+            let is_owed = is_call && request.flaws.iter().all(|flaw| flaw.is_legal() || flaw.concerns_headers());
+            let is_disruptive = request.flaws.iter().any(|flaw| flaw.is_disruptive());
+            (is_owed, is_call && !it.is_only(Flaw::UnstructuredParams), request.form == Form::Bodiless, is_disruptive)
+        }) else {
+            return Ok(());
+        };
+        if is_owed {
+            return self.reply(send).await;
+        }
+        if self.transport != Transport::Stdio {
+            self.delivered(send).await;
+        }
+        if may_be_answered {
+            self.tap.within(BRIEFLY, |ledger| is_settled(ledger, send)).await;
+        }
+        let was_refused = self.look(send, Exchange::was_refused) == Some(true);
+        if is_bodiless || (self.transport == Transport::Http && was_refused && !is_disruptive) {
+            self.check_alive()
+        } else {
+            self.fence().await
+        }
+    }
+
+    /// Waits until an HTTP server has taken a message, so that the next one cannot overtake it.
+    pub async fn delivered(&self, send: SendId) {
+        let is_get = self.look(send, |it| it.is_http("GET")) == Some(true);
+        // The head of a GET stream may not come until its first event.
+        let patience = if is_get { self.server.settings.timeout / 20 } else { self.server.settings.timeout };
+        let is_taken = |it: &Exchange| it.request.http.is_none() || it.has_event_stream() || it.stream.end.is_some();
+        self.tap.within(patience, |ledger| ledger.exchange(send).is_none_or(is_taken)).await;
+    }
+
+    /// Waits for the reply, or for a listen's first message, as long as the timeout allows.
+    pub async fn reply(&self, send: SendId) -> Result<(), Lost> {
+        if self.reply_by(send, None).await? {
+            let was_cut = self.look(send, |it| it.fate == Some(Fate::Cut) || it.status() >= Some(500)) == Some(true);
+            return if was_cut { self.fence().await } else { Ok(()) };
+        }
+        self.answer_held(Answer::Accept).await;
+        self.fence().await?;
+        let Some(Some((is_work, subject))) =
+            self.look(send, |it| it.fate.is_none().then(|| (it.is_sound() && it.runs_application(), it.subject())))
+        else {
+            return Ok(());
+        };
+        let had_stray = self.look(send, |it| it.stray.is_some()) == Some(true);
+        self.tap.feed(EventKind::Deadline { send });
+        if is_work && !had_stray {
+            self.server
+                .note(self.revision(), format!("{subject} gave no reply in time; if it is slow, raise --timeout"));
+            self.cancel(send).await;
+        }
+        self.disconnect(send);
+        Ok(())
+    }
+
+    /// Whether the reply came within `patience` of the request, or else within the timeout.
+    /// A stream that ends early is resumed meanwhile.
+    pub async fn reply_by(&self, send: SendId, patience: Option<Duration>) -> Result<bool, Lost> {
+        let (mut carrier, mut resumptions) = (send, 0);
+        let is_over = |ledger: &Ledger| {
+            ledger.exchange(send).is_none_or(|it| it.fate.is_some() || (it.is_listen() && !it.related.is_empty()))
+        };
+        let outcome = loop {
+            let deadline = self.deadline(send, patience);
+            let may_resume =
+                |ledger: &Ledger| resumptions < MAX_RESUMPTIONS && self.resumption(ledger, send, carrier).is_some();
+            let has_moved =
+                |ledger: &Ledger| is_over(ledger) || may_resume(ledger) || self.deadline(send, patience) < deadline;
+            self.tap.until(deadline, has_moved).await;
+            if is_over(&self.tap.hub.ledger()) {
+                break true;
+            }
+            self.check_alive()?;
+            let resumption =
+                self.resumption(&self.tap.hub.ledger(), send, carrier).filter(|_| resumptions < MAX_RESUMPTIONS);
+            match resumption {
+                Some((last_event, pause)) if pause < self.server.settings.timeout => {
+                    tokio::time::sleep(pause).await;
+                    let mut get = Draft::bodiless("GET");
+                    get.headers.insert(header::LAST_EVENT_ID.into(), last_event.into());
+                    carrier = self.send(get).await.ok_or(Lost)?;
+                    resumptions += 1;
+                }
+                Some(_) => {
+                    self.tap.feed(EventKind::Abandoned { send });
+                }
+                None if self.tap.hub.now() >= self.deadline(send, patience) => break false,
+                None => {}
+            }
+        };
+        if carrier != send {
+            self.disconnect(carrier);
+        }
+        Ok(outcome)
+    }
+
+    fn deadline(&self, send: SendId, patience: Option<Duration>) -> Duration {
+        let (ledger, state, settings) = (self.tap.hub.ledger(), self.tap.state(), &self.server.settings);
+        let Some(request) = ledger.exchange(send) else { return Duration::ZERO };
+        let refused_to_resume =
+            ledger.exchanges().next_back().filter(|it| it.request.continues == Some(send) && it.has_error_status());
+        match (patience, &request.stray, state.last_reply) {
+            _ if refused_to_resume.is_some() => Duration::ZERO,
+            (Some(patience), ..) => request.sent.at + patience,
+            (_, Some(stray), _) => stray.at.at + AFTER_A_STRAY,
+            (_, _, None) => request.sent.at + self.start_patience(),
+            (_, _, Some(last_reply)) => {
+                let last_sign = request.related.last().map_or(request.sent, |it| it.at).max(last_reply);
+                (last_sign.at + settings.timeout).min(request.sent.at + settings.timeout * MAX_EXTENSION)
+            }
+        }
+    }
+
+    /// How long a new connection may take to say its first word.
+    pub fn start_patience(&self) -> Duration {
+        let settings = &self.server.settings;
+        match self.server.start_time.get() {
+            Some(usual) => (settings.timeout + usual * 5).min(settings.start_timeout.max(settings.timeout)),
+            None if settings.launch.is_none() => (settings.timeout * 3).min(settings.start_timeout),
+            None => settings.start_timeout,
+        }
+    }
+
+    /// The event id from which a request's stream can be resumed, and the pause that is due first.
+    fn resumption(&self, ledger: &Ledger, send: SendId, carrier: SendId) -> Option<(String, Duration)> {
+        let (request, carrier) = (ledger.exchange(send)?, ledger.exchange(carrier)?);
+        let can_resume = self.transport == Transport::Http && !request.revision.is_stateless();
+        carrier.stream.end.as_ref().filter(|_| can_resume && carrier.has_event_stream())?;
+        let given = carrier.request.header(header::LAST_EVENT_ID).map(str::to_owned);
+        let retry = carrier.stream.retry.or(request.stream.retry).unwrap_or(if carrier.id == send { 0 } else { 100 });
+        Some((carrier.stream.last_event_id.clone().or(given)?, Duration::from_millis(retry)))
+    }
+
+    /// Sends a request that must be answered. If it is not, another of a different kind follows.
+    pub async fn fence(&self) -> Result<(), Lost> {
+        self.check_alive()?;
+        let is_starting = self.tap.state().last_reply.is_none();
+        let timeout = if is_starting { self.start_patience() } else { self.server.settings.timeout };
+        let mut methods = [self.cheapest_method(), self.list_method().unwrap_or("mcp-assay/unknown")];
+        if self.server.ignores_ping.get() {
+            methods.reverse();
+        }
+        let (started, mut fences) = (self.tap.hub.now(), Vec::new());
+        let mut answered = None;
+        for (method, share) in methods.into_iter().zip([timeout / 5, timeout]) {
+            let mut message = self.request(method, None);
+            message["id"] = json!(FIRST_FENCE_ID + self.tap.hub.next_id().cast_signed());
+            fences.extend(self.send(Body::Json(message).into()).await);
+            let first_answer =
+                |ledger: &Ledger| fences.iter().position(|it| ledger.exchange(*it).is_some_and(shows_life));
+            let has_failed = |ledger: &Ledger| fences.iter().all(|it| is_settled(ledger, *it));
+            self.tap.until(started + share, |ledger| first_answer(ledger).is_some() || has_failed(ledger)).await;
+            answered = first_answer(&self.tap.hub.ledger());
+            if answered.is_some() || self.check_alive().is_err() {
+                break;
+            }
+        }
+        if let Some(&last) = fences.last().filter(|_| answered.is_some()) {
+            // On HTTP the head comes first; the reply tells the dispatcher how far the server has read.
+            self.tap.within(BRIEFLY, |ledger| is_settled(ledger, last)).await;
+        }
+        let broken = fences.last().and_then(|last| self.look(*last, |it| it.stream.end.clone())).flatten();
+        for send in fences {
+            self.tap.feed(EventKind::Abandoned { send });
+        }
+        match (answered, broken) {
+            (Some(index), _) => self.server.ignores_ping.set(self.server.ignores_ping.get() || index == 1),
+            (None, Some((StreamEnd::Broken(why), _))) => self.give_up(How::Unreachable(why)).await,
+            (None, _) => self.give_up(How::Stuck(timeout)).await,
+        }
+        self.check_alive()
+    }
+
+    /// Waits for every call that is still running, and has not been cancelled.
+    pub async fn drain(&self) -> Result<(), Lost> {
+        let is_due =
+            |it: &&Exchange| it.is_sound() && !it.is_listen() && it.cancelled.is_none() && it.stream.end.is_none();
+        let due: Vec<_> = self.tap.hub.ledger().pending(self.id()).filter(is_due).map(|it| it.id).collect();
+        for send in due {
+            self.reply(send).await?;
+        }
+        self.check_alive()
+    }
+
+    /// Records that the server is lost, with its exit status if we started it and it has one.
+    pub(super) async fn give_up(&self, how: How) {
+        let process = match &self.wire {
+            Wire::Stdio(wire) => Some(wire.process.clone()),
+            Wire::Http(_) => self.server.process().filter(|_| self.generation == self.server.generation.get()),
+        };
+        let ending = match process {
+            Some(process) => {
+                process.ending(tokio::time::timeout(AFTER_A_STRAY * 2, process.exited()).await.unwrap_or(how))
+            }
+            None => Ending { how, stderr: String::new() },
+        };
+        if self.tap.state().ending.is_none() {
+            self.tap.feed(EventKind::Ended(ending));
+        }
+    }
+
+    pub fn cheapest_method(&self) -> &'static str {
+        if self.revision().is_stateless() { "server/discover" } else { "ping" }
+    }
+
+    /// The method of the first list that the server declares.
+    pub fn list_method(&self) -> Option<&'static str> {
+        let (ledger, state) = (self.tap.hub.ledger(), self.tap.state());
+        let capabilities = ledger.capabilities(&state)?;
+        List::ALL.into_iter().find(|list| declares(capabilities, list.capability())).map(List::method)
+    }
+}
+
+pub(super) fn is_settled(ledger: &Ledger, send: SendId) -> bool {
+    ledger.exchange(send).is_none_or(|it| it.fate.is_some())
+}
+
+fn shows_life(fence: &Exchange) -> bool {
+    fence.reply().is_some() || fence.stray.is_some() || fence.has_error_status() || fence.fate == Some(Fate::StatusOnly)
+}

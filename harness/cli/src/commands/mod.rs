@@ -1,0 +1,96 @@
+//! The command line.
+
+mod output;
+mod rules;
+mod serve;
+mod test;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use crate::options::Options;
+
+#[derive(Parser)]
+#[command(
+    name = "mcp-assay",
+    version,
+    about = "Tells you whether an MCP server keeps the protocol.",
+    after_help = "Exit status: 0 passed; 1 findings; 2 wrong usage or config; 3 could not test."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the conformance suite against a server
+    #[command(
+        after_help = "Examples:\n  mcp-assay check -- node server.js\n  mcp-assay check http://localhost:3000/mcp\n  \
+                            mcp-assay check http://localhost:3000/mcp -- npm start\n  mcp-assay check --demo"
+    )]
+    Check(Options),
+    /// Run your own cases against a server; the rules judge their traffic too
+    Run {
+        /// A YAML file, or a folder of them
+        #[arg(long, value_name = "PATH", required = true)]
+        case: Vec<PathBuf>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// List the rules, and the requirements that have none
+    Rules {
+        /// Write them as JSON; `-` is stdout
+        #[arg(long, value_name = "FILE")]
+        json: Option<PathBuf>,
+        /// Write them as a Markdown page; `-` is stdout
+        #[arg(long, value_name = "FILE")]
+        markdown: Option<PathBuf>,
+    },
+    /// Say what a rule requires and how it is judged
+    Explain { rule: String },
+    /// Run the reference server, on stdio unless a port is given
+    Serve(serve::Arguments),
+}
+
+/// The exit statuses, which scripts rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Passed,
+    Findings,
+    WrongUsage,
+    CouldNotTest,
+    /// With the status that is customary for the signal.
+    Interrupted(u8),
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(match status {
+            Status::Passed => 0,
+            Status::Findings => 1,
+            Status::WrongUsage => 2,
+            Status::CouldNotTest => 3,
+            Status::Interrupted(status) => status,
+        })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+pub fn run(cli: Cli) -> Status {
+    let outcome = match cli.command {
+        Command::Check(options) => test::check(options),
+        Command::Run { case, options } => test::run_cases(&case, options),
+        Command::Rules { json, markdown } => rules::list(json.as_deref(), markdown.as_deref()),
+        Command::Explain { rule } => rules::explain(&rule),
+        Command::Serve(arguments) => serve::serve(arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        output::complain(&error.0);
+        Status::WrongUsage
+    })
+}

@@ -1,0 +1,69 @@
+//! Writes to the terminal and to files.
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+use mcp_assay_reports::{self as reports, Report};
+
+use super::UsageError;
+use crate::options::{CONFIG_FILE, Options};
+
+pub const STDOUT: &str = "-";
+
+pub fn complain(message: &str) {
+    let lines: Vec<_> = message.lines().map(reports::plain).collect();
+    let _ = writeln!(anstream::stderr(), "\x1b[1;31merror\x1b[0m: {}", lines.join("\n"));
+}
+
+/// A reader that has gone away, as after `| head`, is no error.
+pub fn print(text: &str) -> Result<(), UsageError> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(UsageError(format!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Replaces the file in one step, so that nobody reads half a report.
+pub fn write(path: &Path, text: &str) -> Result<(), UsageError> {
+    if path == Path::new(STDOUT) {
+        return print(text);
+    }
+    let replace = || {
+        // A device, a pipe or a link is written through, not replaced.
+        if path.symlink_metadata().is_ok_and(|it| !it.is_file()) {
+            return std::fs::write(path, text);
+        }
+        let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
+        file.write_all(text.as_bytes())?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    replace().map_err(|error: io::Error| UsageError(format!("cannot write {}: {error}", path.display())))
+}
+
+/// Shows the report, and writes it in every format that was asked for.
+pub fn report(report: &Report, options: &Options) -> Result<(), UsageError> {
+    let anchor = options.config.as_deref().map_or(CONFIG_FILE.into(), Path::to_string_lossy);
+    let formats: [(_, &dyn Fn(&Report) -> String); 5] = [
+        (&options.json, &reports::json),
+        (&options.junit, &reports::junit),
+        (&options.sarif, &|report| reports::sarif(report, &anchor)),
+        (&options.markdown, &reports::markdown),
+        (&options.html, &reports::html),
+    ];
+    let wanted: Vec<_> = formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render))).collect();
+    let text = reports::terminal(report, options.verbose);
+    if report.runs.is_empty() || wanted.iter().any(|(path, _)| [STDOUT, "/dev/stdout"].map(Path::new).contains(path)) {
+        let _ = anstream::stderr().write_all(text.as_bytes());
+    } else {
+        print(&text)?;
+    }
+    // One file that cannot be written does not cost the others.
+    let outcomes: Vec<_> = wanted.into_iter().map(|(path, render)| write(path, &render(report))).collect();
+    outcomes.into_iter().collect()
+}

@@ -1,0 +1,262 @@
+//! The options of the commands that test a server. Each is declared once, for the command line and
+//! for `mcp-assay.toml`.
+
+use std::{
+    collections::BTreeMap,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    str::FromStr,
+    time::Duration,
+};
+
+use mcp_assay_spec::{Revision, UnknownRevision};
+use serde::{Deserialize, Deserializer, de::value::SeqAccessDeserializer};
+use serde_json::{Map, Value};
+
+use crate::commands::UsageError;
+
+pub const CONFIG_FILE: &str = "mcp-assay.toml";
+
+#[derive(Clone, Debug, Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Options {
+    /// The server's URL. With a command as well, that command is started and then the URL is tested
+    pub url: Option<String>,
+    /// The command that starts the server
+    #[arg(last = true)]
+    pub command: Vec<String>,
+    /// Test the built-in reference server
+    #[arg(long, conflicts_with_all = ["url", "command"])]
+    pub demo: bool,
+    /// Read options from this file [default: mcp-assay.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
+    pub config: Option<PathBuf>,
+
+    /// A revision to test, or `all` [default: the newest of each era that the server accepts]
+    #[arg(long, value_name = "REV|all", value_delimiter = ',', help_heading = "What to test")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub revision: Vec<RevisionChoice>,
+    /// Judge only the rules whose ids match
+    #[arg(long, value_name = "GLOB", help_heading = "What to test")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub only: Vec<String>,
+    /// Let warnings fail the run
+    #[arg(long, help_heading = "What to test")]
+    pub strict: bool,
+
+    /// Call these tools even if they are not declared read-only and closed-world
+    #[arg(long, value_name = "GLOB", help_heading = "Safety")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub allow_tool: Vec<String>,
+    /// Never call these tools
+    #[arg(long, value_name = "GLOB", help_heading = "Safety")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub deny_tool: Vec<String>,
+    /// Never read the resources whose URIs match
+    #[arg(long, value_name = "GLOB", help_heading = "Safety")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub deny_resource: Vec<String>,
+    /// Never get these prompts
+    #[arg(long, value_name = "GLOB", help_heading = "Safety")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub deny_prompt: Vec<String>,
+    /// Send malformed input even to a URL that is not loopback
+    #[arg(long, help_heading = "Safety")]
+    pub disruptive: bool,
+
+    /// Give the server's process this variable; without a value, pass on our own
+    #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Connecting")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub env: Vec<String>,
+    /// Send this header with every request; ${NAME} in the value is read from the environment
+    #[arg(long, value_name = "'NAME: VALUE'", help_heading = "Connecting")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub header: Vec<String>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE", help_heading = "Connecting")]
+    pub ca_cert: Option<PathBuf>,
+    /// How long a reply may take [default: 5s]
+    #[arg(long, value_name = "TIME", help_heading = "Connecting")]
+    pub timeout: Option<Time>,
+    /// How long the server may take to start [default: 60s]
+    #[arg(long, value_name = "TIME", help_heading = "Connecting")]
+    pub start_timeout: Option<Time>,
+    /// How many revisions to test at once; 1 also keeps to one connection at a time [default: 4]
+    #[arg(long, value_name = "N", help_heading = "Connecting")]
+    pub jobs: Option<NonZeroUsize>,
+
+    /// Write the report as JSON; `-` is stdout
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub json: Option<PathBuf>,
+    /// Write the report as JUnit XML
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub junit: Option<PathBuf>,
+    /// Write the report as SARIF
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub sarif: Option<PathBuf>,
+    /// Write the report as Markdown
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub markdown: Option<PathBuf>,
+    /// Write the report as one HTML page
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub html: Option<PathBuf>,
+    /// Show advice in full, and name the rules that were not exercised
+    #[arg(long, short, help_heading = "Output")]
+    pub verbose: bool,
+
+    #[arg(skip)]
+    pub tools: BTreeMap<String, ToolSettings>,
+    #[arg(skip)]
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToolSettings {
+    /// Tried before any that are generated.
+    #[serde(deserialize_with = "one_or_many")]
+    pub arguments: Vec<Map<String, Value>>,
+}
+
+/// A call that changes a list or a resource. Naming a tool here allows that call.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Change {
+    pub tool: String,
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+    /// The URI of the resource that it changes.
+    pub resource: Option<String>,
+}
+
+impl Options {
+    /// These options over those of the config file.
+    pub fn with_config(self) -> Result<Self, UsageError> {
+        let default = Path::new(CONFIG_FILE);
+        let Some(path) = self.config.as_deref().or(default.exists().then_some(default)) else { return Ok(self) };
+        let problem = |cause: &dyn std::fmt::Display| UsageError(format!("{}: {cause}", path.display()));
+        let text = std::fs::read_to_string(path).map_err(|error| problem(&error))?;
+        let file: Self = toml::from_str(&text).map_err(|error| {
+            // The line itself is not shown, since it may hold a secret.
+            let line = error.span().map_or(1, |span| 1 + text[..span.start].matches('\n').count());
+            problem(&format_args!("line {line}: {}", error.message()))
+        })?;
+        Ok(self.over(file))
+    }
+
+    fn over(self, file: Self) -> Self {
+        fn or<T>(flags: Vec<T>, file: Vec<T>) -> Vec<T> {
+            if flags.is_empty() { file } else { flags }
+        }
+        let names_a_target = self.demo || self.url.is_some() || !self.command.is_empty();
+        let (url, command, demo) =
+            if names_a_target { (self.url, self.command, self.demo) } else { (file.url, file.command, file.demo) };
+        Self {
+            url,
+            command,
+            demo,
+            config: self.config,
+            revision: or(self.revision, file.revision),
+            only: or(self.only, file.only),
+            strict: self.strict || file.strict,
+            allow_tool: or(self.allow_tool, file.allow_tool),
+            // What the file forbids stays forbidden.
+            deny_tool: [file.deny_tool, self.deny_tool].concat(),
+            deny_resource: [file.deny_resource, self.deny_resource].concat(),
+            deny_prompt: [file.deny_prompt, self.deny_prompt].concat(),
+            disruptive: self.disruptive || file.disruptive,
+            // Later entries replace earlier ones of the same name.
+            env: [file.env, self.env].concat(),
+            header: [file.header, self.header].concat(),
+            ca_cert: self.ca_cert.or(file.ca_cert),
+            timeout: self.timeout.or(file.timeout),
+            start_timeout: self.start_timeout.or(file.start_timeout),
+            jobs: self.jobs.or(file.jobs),
+            json: self.json.or(file.json),
+            junit: self.junit.or(file.junit),
+            sarif: self.sarif.or(file.sarif),
+            markdown: self.markdown.or(file.markdown),
+            html: self.html.or(file.html),
+            verbose: self.verbose || file.verbose,
+            tools: file.tools,
+            changes: file.changes,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum RevisionChoice {
+    All,
+    One(Revision),
+}
+
+impl FromStr for RevisionChoice {
+    type Err = UnknownRevision;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "all" { Ok(Self::All) } else { text.parse().map(Self::One) }
+    }
+}
+
+impl TryFrom<String> for RevisionChoice {
+    type Error = UnknownRevision;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+/// A length of time such as `500ms` or `2m`. A bare number is seconds.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Time(pub Duration);
+
+impl FromStr for Time {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
+        let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let time = seconds.or(humantime::parse_duration(text).ok()).filter(|it| !it.is_zero() && *it <= LONGEST);
+        time.map(Self).ok_or_else(|| format!("{text:?} is not a time such as 500ms, 5s or 2m, up to a week"))
+    }
+}
+
+impl TryFrom<Value> for Time {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
+    }
+}
+
+/// Lets a file give one value where a list is wanted.
+fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    use serde::de::{self, IntoDeserializer, value::MapAccessDeserializer};
+
+    struct OneOrMany<T>(std::marker::PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for OneOrMany<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a value or a list of values")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+            T::deserialize(text.into_deserializer()).map(|one| vec![one])
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+            T::deserialize(MapAccessDeserializer::new(map)).map(|one| vec![one])
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(items))
+        }
+    }
+
+    deserializer.deserialize_any(OneOrMany(std::marker::PhantomData))
+}

@@ -1,0 +1,363 @@
+//! Uses everything that the server offers and we may touch, and learns what each thing does.
+
+use std::{collections::HashMap, rc::Rc, time::Duration};
+
+use iri_string::{
+    spec::UriSpec,
+    template::{UriTemplateStr, simple_context::SimpleContext},
+};
+use mcp_assay_core::{
+    case::{Step, Variables},
+    event::SendId,
+    ledger::{Kind, Tool},
+    protocol::{INVENTED, List, declares, elements, members, meta, severity},
+};
+use mcp_assay_schema::{Hints, Verdict, guess_text};
+use mcp_assay_spec::Revision;
+use serde_json::{Map, Value, json};
+
+use super::{
+    lane::{Lane, Unopened},
+    play::Job,
+    survey::{Call, Survey, spread},
+};
+use crate::client::{Server, tool_refusal};
+
+/// Bounds on the work for a huge catalogue. The report says when one was met.
+const MAX_TOOLS: usize = 100;
+const MAX_OTHERS: usize = 50;
+const TOOL_TIME: Duration = Duration::from_secs(30);
+/// A call that takes longer is left running while the next one starts.
+const PATIENCE_MS: u64 = 250;
+const MAX_STRAGGLERS: usize = 3;
+/// Changes are looked for after each tool only where that is cheap.
+const MAX_WATCHED_PAGES: usize = 5;
+const MAX_WATCHED_RESOURCES: usize = 5;
+const MAX_WATCHED_TOOLS: usize = 30;
+
+pub struct Explorer<'a> {
+    server: &'a Server,
+    lane: &'a mut Lane,
+    survey: Survey,
+    hints: Hints,
+    /// Calls that are still running, with their place in the survey.
+    stragglers: Vec<(usize, SendId)>,
+}
+
+impl<'a> Explorer<'a> {
+    pub fn new(server: &'a Server, lane: &'a mut Lane, revision: Revision) -> Self {
+        Self { server, lane, survey: Survey::new(revision), hints: Hints::default(), stragglers: Vec::new() }
+    }
+
+    /// Only the lists, which the rules and the safe defaults need.
+    pub async fn list_only(mut self) -> Result<Survey, Unopened> {
+        self.lists().await?;
+        Ok(self.survey)
+    }
+
+    pub async fn explore(mut self) -> Result<Survey, Unopened> {
+        if !self.survey.revision.is_stateless() && self.declares("logging") == Some(true) {
+            self.request("logging/setLevel", json!({"level": "debug"})).await?;
+        }
+        self.lists().await?;
+        for resource in self.sample(List::Resources, MAX_OTHERS) {
+            if let Some(uri) = resource["uri"].as_str() {
+                self.call("resources/read", json!({"uri": uri})).await?;
+            }
+        }
+        self.tools().await?;
+        self.templates().await?;
+        self.prompts().await?;
+        self.drain().await?;
+        Ok(self.survey)
+    }
+
+    fn declares(&self, path: &str) -> Option<bool> {
+        Some(declares(self.server.hub.ledger().catalog(self.survey.revision).capabilities.as_ref()?, path))
+    }
+
+    async fn run(&mut self, step: Step, params: Value) -> Result<Vec<SendId>, Unopened> {
+        let mut variables = Variables::default();
+        // As a variable, so that a `${` from the server stays text.
+        variables.set("params", params);
+        Ok(self.lane.run(Rc::new(Job::step("explore", step, variables))).await?.sends)
+    }
+
+    async fn request(&mut self, method: &str, params: Value) -> Result<Value, Unopened> {
+        let step = Step { request: Some(method.to_owned()), params: Some("${params}".into()), ..Step::default() };
+        let last = self.run(step, params).await?.pop();
+        Ok(last.and_then(|send| self.server.hub.ledger().exchange(send)?.result().cloned()).unwrap_or_default())
+    }
+
+    /// The items, and the number of pages that gave any result.
+    async fn list(&mut self, list: List) -> Result<(Vec<Value>, usize), Unopened> {
+        let pages = self.run(Step { list: Some(list.method().to_owned()), ..Step::default() }, Value::Null).await?;
+        let ledger = self.server.hub.ledger();
+        let results: Vec<_> = pages.iter().filter_map(|page| ledger.exchange(*page)?.result()).collect();
+        Ok((results.iter().flat_map(|result| elements(&result[list.member()])).cloned().collect(), results.len()))
+    }
+
+    async fn lists(&mut self) -> Result<(), Unopened> {
+        self.lane.client().await?;
+        for list in List::ALL {
+            let is_declared = self.declares(list.capability());
+            if is_declared != Some(false) {
+                let (items, pages) = self.list(list).await?;
+                self.survey.items[list as usize] = items;
+                self.survey.lists.extend((is_declared.is_some() || pages > 0).then_some((list, pages)));
+            }
+        }
+        Ok(())
+    }
+
+    fn sample(&self, list: List, most: usize) -> Vec<Value> {
+        self.sample_of(self.survey.items(list), list.noun(), most)
+    }
+
+    fn sample_of<T: Clone>(&self, items: &[T], noun: &str, most: usize) -> Vec<T> {
+        if items.len() > most {
+            self.server.note(
+                self.survey.revision,
+                format!("{most} of {} {noun}s were sampled, spread over the list", items.len()),
+            );
+        }
+        spread(items, most).cloned().collect()
+    }
+
+    /// Asks for progress and logs, and answers whatever is asked. Returns the call's place in the survey.
+    async fn call(&mut self, method: &str, params: Value) -> Result<usize, Unopened> {
+        let index = self.survey.calls.len();
+        let mut fields = Map::from_iter([("progressToken".to_owned(), format!("explore-{index}").into())]);
+        if self.survey.revision.is_stateless() {
+            fields.insert(meta::LOG_LEVEL.to_owned(), "debug".into());
+        }
+        let (request, patience) = (Some(method.to_owned()), Some(PATIENCE_MS.into()));
+        let step = Step { request, params: Some("${params}".into()), meta: fields, patience, ..Step::default() };
+        let sends = self.run(step, params.clone()).await?;
+        self.survey.calls.push(Call { method: method.to_owned(), params, ..Call::default() });
+        let is_running = |send: &&SendId| self.server.hub.ledger().exchange(**send).is_some_and(|it| it.fate.is_none());
+        match sends.last().filter(is_running) {
+            Some(&send) => self.stragglers.push((index, send)),
+            None => self.learn(index, &sends),
+        }
+        if self.stragglers.len() >= MAX_STRAGGLERS {
+            self.drain().await?;
+        }
+        Ok(index)
+    }
+
+    async fn drain(&mut self) -> Result<(), Unopened> {
+        if !self.stragglers.is_empty() {
+            self.run(Step { await_: Some(super::play::EVERYTHING.to_owned()), ..Step::default() }, Value::Null).await?;
+        }
+        for (index, send) in std::mem::take(&mut self.stragglers) {
+            self.learn(index, &[send]);
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, index: usize, sends: &[SendId]) {
+        let (ledger, call) = (self.server.hub.ledger(), &mut self.survey.calls[index]);
+        for exchange in sends.iter().filter_map(|send| ledger.exchange(*send)) {
+            (call.took, call.succeeded) = (exchange.took(), exchange.succeeded());
+            call.progress_reports += exchange.related("notifications/progress").count();
+            call.logs
+                .extend(exchange.related("notifications/message").filter_map(|log| severity(&log.params()["level"])));
+            let requests = exchange.related.iter().filter(|it| it.kind == Kind::Request && it.method() != "ping");
+            let embedded = exchange.input_required().into_iter().flat_map(|result| members(&result["inputRequests"]));
+            call.asks.extend(requests.map(|it| &it.json).chain(embedded.map(|(_, ask)| ask)).cloned());
+            if let Some(result) = exchange.result().filter(|_| exchange.succeeded() && call.is_tool()) {
+                self.hints.learn(result);
+            }
+        }
+    }
+
+    async fn tools(&mut self) -> Result<(), Unopened> {
+        let revision = self.survey.revision;
+        let mut tools = self.sample_of(&self.permitted_tools(), "permitted tool", MAX_TOOLS);
+        // Tools that need no arguments go first, since their results hold values for the others.
+        tools.sort_by_key(|(_, tool)| !elements(&tool.input.raw()["required"]).is_empty());
+        let is_watched = tools.len() <= MAX_WATCHED_TOOLS;
+        let mut seen = if is_watched { self.look_for_changes(true).await? } else { HashMap::new() };
+        let (started, mut unsuccessful) = (self.server.hub.now(), Vec::new());
+        for (count, (name, tool)) in tools.iter().enumerate() {
+            if self.server.hub.now() - started > TOOL_TIME {
+                self.server.note(
+                    revision,
+                    format!("{count} of {} permitted tools were called in the time allowed", tools.len()),
+                );
+                break;
+            }
+            let mut succeeded = false;
+            for arguments in self.examples(name, tool) {
+                let params = json!({"name": name, "arguments": arguments});
+                let index = self.call("tools/call", params.clone()).await?;
+                let call = self.survey.calls[index].clone();
+                if is_watched && call.succeeded && !std::mem::replace(&mut succeeded, true) {
+                    let mut now = self.look_for_changes(false).await?;
+                    now.retain(|key, value| seen.get(key).is_some_and(|before| before != value));
+                    let uri = now.keys().filter(|key| List::from_method(key).is_none()).min().cloned();
+                    self.survey.changes.extend((!now.is_empty()).then_some((params, uri)));
+                    seen.extend(now);
+                }
+                if !call.is_quick() && (call.succeeded || call.took.is_none()) {
+                    break;
+                }
+            }
+            unsuccessful.extend(
+                (!self.survey.calls.iter().any(|it| it.name() == name && (it.succeeded || !it.is_quick())))
+                    .then_some((name, tool)),
+            );
+        }
+        // A later tool may have given the value that an earlier one needed.
+        for (name, tool) in unsuccessful {
+            for params in self.examples(name, tool).into_iter().take(2).map(|it| json!({"name": name, "arguments": it}))
+            {
+                if !self.survey.calls.iter().any(|call| call.params == params) {
+                    self.call("tools/call", params).await?;
+                }
+            }
+        }
+        self.drain().await?;
+        self.find_a_slow_call(&tools).await
+    }
+
+    fn permitted_tools(&self) -> Vec<(String, Rc<Tool>)> {
+        let (ledger, revision) = (self.server.hub.ledger(), self.survey.revision);
+        let names = self.survey.items(List::Tools).iter().filter_map(|tool| tool["name"].as_str());
+        let permitted =
+            names.filter(|name| tool_refusal(&self.server.settings.options, &ledger, revision, name).is_none());
+        let tools =
+            permitted.filter_map(|name| Some((name.to_owned(), ledger.catalog(revision).tools.get(name)?.clone())));
+        tools.filter(|(_, tool)| tool.definition["execution"]["taskSupport"] != "required").collect()
+    }
+
+    fn examples(&self, name: &str, tool: &Tool) -> Vec<Value> {
+        let supplied = self.server.settings.options.tools.get(name).into_iter().flat_map(|it| &it.arguments);
+        let mut examples: Vec<Value> = supplied.cloned().map(Value::Object).collect();
+        examples.extend(tool.input.valid_examples(&self.hints).into_iter().filter(Value::is_object));
+        if examples.is_empty() { vec![json!({})] } else { examples }
+    }
+
+    /// The lists that can announce changes, and a few resources that can, each under its method or URI.
+    /// At first everything is fetched twice, to leave out what differs every time.
+    async fn look_for_changes(&mut self, is_first: bool) -> Result<HashMap<String, Value>, Unopened> {
+        let mut seen = HashMap::new();
+        for (list, pages) in self.survey.lists.clone() {
+            let announces = self.declares(&format!("{}.listChanged", list.capability())) == Some(true);
+            if announces && list != List::Templates && (1..=MAX_WATCHED_PAGES).contains(&pages) {
+                let keys = self.list(list).await?.0.iter().map(|item| item[list.key()].clone()).collect();
+                seen.insert(list.method().to_owned(), keys);
+            }
+        }
+        let is_watchable =
+            |call: &Call| call.method == "resources/read" && call.succeeded && call.is_quick() && call.asks.is_empty();
+        let most = if self.declares("resources.subscribe") == Some(true) { MAX_WATCHED_RESOURCES } else { 0 };
+        let uris: Vec<_> = self.survey.pick(most, is_watchable).iter().map(|call| call.name().to_owned()).collect();
+        for uri in uris {
+            let contents = self.request("resources/read", json!({"uri": uri})).await?["contents"].take();
+            if !is_first || contents == self.request("resources/read", json!({"uri": uri})).await?["contents"] {
+                seen.insert(uri, contents);
+            }
+        }
+        Ok(seen)
+    }
+
+    /// Generated arguments make tools quick, but cancelling needs one that takes a moment.
+    async fn find_a_slow_call(&mut self, tools: &[(String, Rc<Tool>)]) -> Result<(), Unopened> {
+        if self.survey.calls.iter().any(|it| it.is_tool() && it.succeeded && !it.is_quick() && it.progress_reports > 0)
+        {
+            return Ok(());
+        }
+        let mut candidates =
+            self.survey.pick(usize::MAX, |call| call.is_tool() && call.succeeded && call.asks.is_empty());
+        candidates.sort_by_key(|call| call.progress_reports == 0);
+        let slowed = candidates.into_iter().find_map(|call| {
+            let (_, tool) = tools.iter().find(|(name, _)| name == call.name())?;
+            Some(json!({"name": call.name(), "arguments": slowed(&call.params["arguments"], tool, call.progress_reports > 0)?}))
+        });
+        if let Some(params) = slowed {
+            self.call("tools/call", params).await?;
+        }
+        self.drain().await
+    }
+
+    async fn templates(&mut self) -> Result<(), Unopened> {
+        for item in self.sample(List::Templates, MAX_OTHERS) {
+            let Some(template) = item["uriTemplate"].as_str().and_then(|text| UriTemplateStr::new(text).ok()) else {
+                continue;
+            };
+            let mut context = SimpleContext::new();
+            for variable in template.variables() {
+                let reference = json!({"type": "ref/resource", "uri": template.as_str()});
+                context.insert(variable.as_str(), self.argument(&reference, variable.as_str(), &item).await?);
+            }
+            if let Ok(uri) = template.expand::<UriSpec, _>(&context).map(|uri| uri.to_string()) {
+                self.call("resources/read", json!({"uri": uri})).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn prompts(&mut self) -> Result<(), Unopened> {
+        for prompt in self.sample(List::Prompts, MAX_OTHERS) {
+            let Some(name) = prompt["name"].as_str() else { continue };
+            let (mut required, mut all) = (Map::new(), Map::new());
+            for argument in elements(&prompt["arguments"]).iter().take(MAX_OTHERS) {
+                let Some(key) = argument["name"].as_str() else { continue };
+                let value =
+                    Value::from(self.argument(&json!({"type": "ref/prompt", "name": name}), key, argument).await?);
+                required.extend((argument["required"] == true).then(|| (key.to_owned(), value.clone())));
+                all.insert(key.to_owned(), value);
+            }
+            let has_optional = all.len() > required.len();
+            let params =
+                if required.is_empty() { json!({"name": name}) } else { json!({"name": name, "arguments": required}) };
+            self.call("prompts/get", params).await?;
+            if has_optional {
+                self.call("prompts/get", json!({"name": name, "arguments": all})).await?;
+            }
+        }
+        // Shows how a server without completions refuses them, or one with them an unknown prompt.
+        self.argument(
+            &json!({"type": "ref/prompt", "name": format!("{INVENTED}-no-such-prompt")}),
+            "name",
+            &Value::Null,
+        )
+        .await?;
+        Ok(())
+    }
+
+    /// The server's own first suggestion for an argument, or else a guess.
+    async fn argument(&mut self, reference: &Value, name: &str, described: &Value) -> Result<String, Unopened> {
+        let params = json!({"ref": reference, "argument": {"name": name, "value": ""}});
+        let result = self.request("completion/complete", params).await?;
+        let guess = || guess_text(name, described["description"].as_str().unwrap_or_default(), &self.hints);
+        Ok(result["completion"]["values"][0].as_str().map_or_else(guess, str::to_owned))
+    }
+}
+
+/// The same arguments, but asking for about a third of a second, if a parameter says how long to take.
+fn slowed(arguments: &Value, tool: &Tool, reports_progress: bool) -> Option<Value> {
+    let sleeps = ["sleep", "wait", "slow", "delay", "long"]
+        .iter()
+        .any(|word| tool.definition["name"].as_str().is_some_and(|it| it.contains(word)));
+    members(&tool.input.raw()["properties"]).filter(|_| sleeps || reports_progress).find_map(|(name, schema)| {
+        let text = format!("{name} {}", schema["description"].as_str().unwrap_or_default()).to_ascii_lowercase();
+        let lower = name.to_ascii_lowercase();
+        let in_milliseconds = lower.ends_with("ms") || text.contains("millis") || text.contains(" ms");
+        let lengths = match () {
+            _ if in_milliseconds && (lower.contains("step") || lower.contains("interval")) => [json!(100), json!(50)],
+            _ if in_milliseconds => [json!(300), json!(100)],
+            _ if ["duration", "second", "delay", "sleep", "wait"].iter().any(|word| lower.contains(word)) => {
+                [json!(0.3), json!(1)]
+            }
+            _ => return None,
+        };
+        lengths.into_iter().find_map(|length| {
+            let mut slowed = arguments.clone();
+            slowed.as_object_mut()?.insert(name.clone(), length);
+            matches!(tool.input.validate(&slowed), Verdict::Valid).then_some(slowed)
+        })
+    })
+}

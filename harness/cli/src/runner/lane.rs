@@ -1,0 +1,277 @@
+//! A connection that runs cases in turn. It is reopened when lost, and what seemed to cause a
+//! crash or a missing reply is tried again on a fresh one before it counts.
+
+use std::{rc::Rc, time::Duration};
+
+use mcp_assay_core::{
+    case::{Profile, Session},
+    event::{EventKind, Transport},
+    ledger::Flaw,
+};
+use mcp_assay_spec::Revision;
+
+use super::{
+    negotiate::BEFORE_INITIALIZED,
+    play::{Job, Played},
+};
+use crate::client::{Client, Greeting, Server};
+
+const IMPOSSIBLE_VERSION: &str = "1900-01-01";
+/// Past this many, a lane's suspicions are no longer worth a process each.
+const MAX_CONFIRMATIONS: usize = 25;
+
+pub struct Lane {
+    server: Rc<Server>,
+    revision: Revision,
+    session: Session,
+    profile: Profile,
+    client: Option<Rc<Client>>,
+    /// What has run on the current connection.
+    history: Vec<Rc<Job>>,
+    was_opened: bool,
+    confirmations: usize,
+}
+
+/// No connection could be opened, for this reason.
+pub struct Unopened(pub String);
+
+impl Lane {
+    pub fn new(server: &Rc<Server>, revision: Revision, session: Session, profile: Profile) -> Self {
+        let profile = if server.wants_bare_client.get() && !revision.is_stateless() { Profile::Bare } else { profile };
+        let server = server.clone();
+        Self {
+            server,
+            revision,
+            session,
+            profile,
+            client: None,
+            history: Vec::new(),
+            was_opened: false,
+            confirmations: 0,
+        }
+    }
+
+    /// Takes over a connection whose handshake is done.
+    pub fn adopt(&mut self, client: Option<Rc<Client>>) {
+        self.client = client;
+    }
+
+    pub fn was_opened(&self) -> bool {
+        self.was_opened || self.client.is_some()
+    }
+
+    pub async fn collect_silences(&self) {
+        if let Some(client) = &self.client {
+            client.collect_silences().await;
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.client.as_ref().is_some_and(|client| {
+            let state = client.tap.state();
+            state.ending.is_none() && !state.session_expired && client.generation == self.server.generation.get()
+        })
+    }
+
+    pub async fn client(&mut self) -> Result<Rc<Client>, Unopened> {
+        if let Some(client) = self.client.clone().filter(|_| self.is_open()) {
+            return Ok(client);
+        }
+        self.close().await;
+        let client = self.open().await?;
+        self.was_opened = true;
+        Ok(self.client.insert(client).clone())
+    }
+
+    pub async fn close(&mut self) {
+        self.history.clear();
+        if let Some(client) = self.client.take() {
+            client.close().await;
+        }
+    }
+
+    async fn open(&self) -> Result<Rc<Client>, Unopened> {
+        if let Some(failure) = self.server.failure.get() {
+            return Err(Unopened(failure.clone()));
+        }
+        let connect = || Client::connect(&self.server, self.revision, self.profile).map_err(Unopened);
+        let mut client = connect()?;
+        let is_first_second = self.session == Session::Second && !self.was_opened;
+        if self.session == Session::Unopened || (is_first_second && self.revision.is_stateless()) {
+            client.open_event_stream().await.map_err(Unopened)?;
+            return Ok(client);
+        }
+        if is_first_second {
+            if self.offer_impossible_version(&client).await {
+                return Ok(client);
+            }
+            if client.tap.state().initialize_answered.is_some() || client.check_alive().is_err() {
+                client.close().await;
+                client = connect()?;
+            }
+        }
+        let greeting = if self.revision.is_stateless() {
+            client.discover(std::future::pending()).await
+        } else {
+            client.initialize(self.revision.as_str()).await
+        };
+        let problem = match greeting {
+            Greeting::Accepted(_) if client.revision() == self.revision => {
+                if !self.revision.is_stateless() {
+                    client
+                        .finish_handshake(if self.session == Session::Fresh {
+                            Duration::ZERO
+                        } else {
+                            BEFORE_INITIALIZED
+                        })
+                        .await;
+                }
+                return Ok(client);
+            }
+            Greeting::Accepted(other) => format!("the server now offers {other} in place of {}", self.revision),
+            Greeting::Refused(why) | Greeting::NoEndpoint(why) | Greeting::Failed(why) => why,
+        };
+        client.close().await;
+        Err(Unopened(problem))
+    }
+
+    /// The server has to counter with a version of its own. If that is the one under test, the
+    /// connection serves on, which saves a process.
+    async fn offer_impossible_version(&self, client: &Client) -> bool {
+        if client.transport == Transport::Stdio {
+            // Time for the server to start, and to say something that it should not.
+            let start_time = self.server.start_time.get().unwrap_or_default();
+            client
+                .tap
+                .within(start_time.min(self.server.settings.timeout) * 3 / 4 + BEFORE_INITIALIZED, |_| false)
+                .await;
+        }
+        // A process that is gone by now did not die of the offer.
+        client.tap.feed(EventKind::Confirming(client.check_alive().is_ok() && self.server.one_at_a_time.get()));
+        let greeting = client.initialize(IMPOSSIBLE_VERSION).await;
+        client.tap.feed(EventKind::Confirming(false));
+        let is_usable = greeting == Greeting::Accepted(self.revision.to_string());
+        if is_usable {
+            client.finish_handshake(BEFORE_INITIALIZED).await;
+        }
+        is_usable
+    }
+
+    pub async fn run(&mut self, job: Rc<Job>) -> Result<Played, Unopened> {
+        let server = self.server.clone();
+        let turn = if job.needs_the_server_alone && server.transport.get() != Transport::Stdio {
+            (None, Some(server.turn.write().await))
+        } else {
+            (Some(server.turn.read().await), None)
+        };
+        if matches!(self.session, Session::Fresh | Session::Unopened) {
+            self.close().await;
+        }
+        let client = self.client().await?;
+        let suspicions = client.tap.state().suspicions;
+        let played = job.play(&client).await;
+        drop(turn);
+        self.history.push(job);
+        let is_lost = client.tap.state().loss().is_some();
+        // A process that never spoke failed to start, whatever it was sent.
+        if is_lost
+            && client.transport == Transport::Stdio
+            && client.tap.state().last_reply.is_none()
+            && !self.server.one_at_a_time.get()
+        {
+            self.close().await;
+            return Err(Unopened("a second copy of the server does not start".to_owned()));
+        }
+        if is_lost || client.tap.state().suspicions > suspicions {
+            Box::pin(self.confirm(&client, is_lost)).await?;
+        }
+        Ok(played)
+    }
+
+    async fn confirm(&mut self, suspect: &Rc<Client>, was_lost: bool) -> Result<(), Unopened> {
+        let server = self.server.clone();
+        let is_shared = suspect.transport != Transport::Stdio;
+        let _alone = if is_shared { Some(server.turn.write().await) } else { None };
+        let history = std::mem::take(&mut self.history);
+        self.confirmations += 1;
+        if self.confirmations > MAX_CONFIRMATIONS || server.failure.get().is_some() {
+            server.note(self.revision, "the server failed so often that not every failure was confirmed");
+            return Ok(());
+        }
+        if is_shared && was_lost && server.settings.launch.is_none() && !self.is_reachable(suspect).await {
+            return Ok(());
+        }
+        // Death can show one message late, and some faults need all that came before.
+        let mut lengths = vec![1, history.len().min(2), history.len()];
+        lengths.dedup();
+        for length in lengths {
+            if is_shared && was_lost && server.settings.launch.is_some() {
+                server.restart().await.map_err(Unopened)?;
+            }
+            if self.replay(&history[history.len() - length..]).await? {
+                return Ok(());
+            }
+        }
+        if was_lost && !is_shared {
+            let case = history.last().map_or("", |job| &job.case.name);
+            server.note(
+                self.revision,
+                format!("the server was lost once, during the case {case}, and not when that was repeated"),
+            );
+        }
+        Ok(())
+    }
+
+    /// Runs jobs on a fresh connection, where a crash or a missing reply counts. Says whether one came.
+    async fn replay(&mut self, jobs: &[Rc<Job>]) -> Result<bool, Unopened> {
+        self.close().await;
+        let client = self.client().await?;
+        let confirmed = client.tap.state().confirmed;
+        client.tap.feed(EventKind::Confirming(true));
+        for job in jobs {
+            job.play(&client).await;
+        }
+        let is_handshaken = self.session != Session::Unopened && client.tap.state().pipe_closed.is_none();
+        if client.drain().await.is_ok() && is_handshaken && client.fence().await.is_ok() {
+            let _ = client.fence().await;
+        }
+        client.tap.feed(EventKind::Confirming(false));
+        self.history = jobs.to_vec();
+        if client.tap.state().loss().is_none() {
+            return Ok(client.tap.state().confirmed > confirmed);
+        }
+        let kind = self.server.hub.dispatcher().culprit(client.id()).and_then(|it| Client::kind_of_input(&it.request));
+        self.server.lethal.borrow_mut().extend(kind);
+        if client.transport != Transport::Stdio && self.server.settings.launch.is_some() {
+            self.server.restart().await.map_err(Unopened)?;
+        }
+        Ok(true)
+    }
+
+    /// A server that we did not start cannot be restarted. If it is gone, that ends the run.
+    async fn is_reachable(&self, suspect: &Client) -> bool {
+        let Err(Unopened(why)) = async {
+            self.open().await?.close().await;
+            Ok(())
+        }
+        .await
+        else {
+            return true;
+        };
+        let (server, ending) = (&self.server, suspect.tap.state().ending.clone());
+        // Between us and a remote server there is a network, which may be what failed.
+        if let Some(ending) = ending.filter(|_| server.settings.is_local() && server.failure.get().is_none()) {
+            let open: Vec<_> = server.hub.ledger().connections().filter(|it| !it.closed).map(|it| it.id).collect();
+            let blamed = {
+                let dispatcher = server.hub.dispatcher();
+                let culprits = open.into_iter().filter_map(|connection| dispatcher.culprit(connection));
+                let malformed = culprits.filter(|it| it.request.flaws.iter().copied().any(Flaw::is_disruptive));
+                malformed.max_by_key(|it| it.id).map_or(suspect.id(), |it| it.connection)
+            };
+            server.hub.feed(blamed, EventKind::Confirming(true));
+            server.hub.feed(blamed, EventKind::Ended(ending));
+        }
+        let _ = server.failure.set(format!("the server went away during the run, so the rest was not tested: {why}"));
+        false
+    }
+}

@@ -1,0 +1,119 @@
+//! Runs cases against a server and makes the report.
+
+mod explore;
+mod lane;
+mod negotiate;
+mod play;
+mod probes;
+mod retry;
+mod sets;
+mod suite;
+mod survey;
+
+use std::rc::Rc;
+
+use futures_util::{StreamExt, stream};
+use mcp_assay_core::case::Case;
+use mcp_assay_reports::{Offer, Report, RuleResult, Run, TargetError, ToolLeftAlone};
+use mcp_assay_spec::Revision;
+pub use play::EXPECTATION_RULE;
+
+use self::negotiate::Agreement;
+use crate::client::{Server, tool_refusal};
+
+pub enum Plan {
+    /// Explore the server, and run the built-in cases.
+    Suite,
+    /// Run a user's cases.
+    Cases(Vec<Rc<Case>>),
+}
+
+/// Tests the server. `subcommand` is how a rerun command starts.
+pub async fn run(server: &Rc<Server>, plan: &Plan, subcommand: &[String]) -> Report {
+    let settings = &server.settings;
+    let target = settings.label();
+    let (mut agreements, mut offers) = (Vec::new(), Vec::new());
+    match async {
+        server.start().await?;
+        negotiate::negotiate(server).await
+    }
+    .await
+    {
+        Ok(found) => (agreements, offers) = found,
+        Err(problem) => drop(server.failure.set(problem)),
+    }
+    let jobs = if server.one_at_a_time.get() || !settings.is_local() { 1 } else { settings.jobs };
+    let cases =
+        std::cell::LazyCell::new(|| mcp_assay_core::case::built_in().into_iter().map(Rc::new).collect::<Vec<_>>());
+    let test = async |Agreement { revision, client }| {
+        let expectations = match plan {
+            Plan::Suite => suite::run_suite(server, revision, client, &cases).await,
+            Plan::Cases(cases) => suite::run_cases(server, revision, client, cases).await,
+        };
+        (revision, expectations)
+    };
+    let mut tested: Vec<_> = stream::iter(agreements).map(test).buffer_unordered(jobs).collect().await;
+    tested.sort_by_key(|(revision, _)| std::cmp::Reverse(*revision));
+    server.stop().await;
+
+    let mask = |text: &str| settings.secrets.mask(text).into_owned();
+    let offer = |(revision, refusal): (Revision, Option<String>)| Offer {
+        target: target.clone(),
+        revision: revision.to_string(),
+        accepted: refusal.is_none(),
+        detail: mask(&refusal.unwrap_or_default()),
+    };
+    let failure = server.failure.get().map(|message| TargetError { target: target.clone(), message: mask(message) });
+    Report {
+        format: mcp_assay_reports::FORMAT,
+        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        command: subcommand[0].clone(),
+        strict: settings.options.strict,
+        duration_ms: server.hub.now().as_millis().try_into().unwrap_or(u64::MAX),
+        revisions: offers.into_iter().map(offer).collect(),
+        runs: tested
+            .into_iter()
+            .map(|(revision, extra)| summarize(server, revision, extra, plan, subcommand))
+            .collect(),
+        errors: Vec::from_iter(failure),
+        ..Report::default()
+    }
+}
+
+fn summarize(server: &Server, revision: Revision, extra: Vec<RuleResult>, plan: &Plan, subcommand: &[String]) -> Run {
+    let (settings, transport) = (&server.settings, server.transport.get());
+    let mask = |text: &str| mcp_assay_core::shorten(&settings.secrets.mask(text), 200);
+    let mut results = server.hub.dispatcher().results(revision, transport);
+    results.extend(extra);
+    for result in &mut results {
+        let rule = Some(result.rule.as_str()).filter(|rule| *rule != EXPECTATION_RULE);
+        if let Some(finding) = &mut result.finding {
+            finding.rerun = settings.rerun(subcommand, revision, rule);
+        }
+    }
+    let ledger = server.hub.ledger();
+    if ledger.connections().any(|it| it.revision == revision && it.frame_dropped.is_some()) {
+        server.note(revision, "a message past our limit of 64 MiB was dropped, so it was not judged");
+    }
+    let catalog = ledger.catalog(revision);
+    let activity = std::mem::take(&mut server.activity.borrow_mut()[revision as usize]);
+    let left_alone = |name: &String| {
+        let reason =
+            tool_refusal(&settings.options, &ledger, revision, name).filter(|_| matches!(plan, Plan::Suite))?;
+        (!activity.tools_called.contains(name)).then(|| ToolLeftAlone { name: mask(name), reason: reason.to_owned() })
+    };
+    let mut tools_left_alone: Vec<_> = catalog.tools.keys().filter_map(left_alone).collect();
+    tools_left_alone.sort_by(|a, b| a.name.cmp(&b.name));
+    Run {
+        target: settings.label(),
+        server_name: mask(catalog.server_info["name"].as_str().unwrap_or_default()),
+        server_version: mask(catalog.server_info["version"].as_str().unwrap_or_default()),
+        revision: revision.to_string(),
+        transport: transport.as_str().to_owned(),
+        messages_sent: activity.sent,
+        tools_called: activity.tools_called.iter().map(|name| mask(name)).collect(),
+        tools_left_alone,
+        notes: activity.notes.into_iter().collect(),
+        results,
+    }
+}

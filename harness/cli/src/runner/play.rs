@@ -1,0 +1,371 @@
+//! Carries out the steps of a case on a connection.
+
+use std::{rc::Rc, time::Duration};
+
+use mcp_assay_core::{
+    case::{Action, Answer, Case, Expectation, Mismatch, Profile, Step, Variables, Wait, mismatch},
+    event::{EventKind, SendId, StreamEnd},
+    ledger::{Exchange, Ledger},
+    protocol::{List, blocks},
+};
+use mcp_assay_reports::{Finding, Outcome, RuleResult};
+use serde_json::{Map, Value, json};
+
+use super::retry;
+use crate::client::{Body, Client, Draft, Lost};
+
+pub const EXPECTATION_RULE: &str = "case/expectation";
+/// What `await` names to wait for every call that is still running.
+pub const EVERYTHING: &str = "*";
+const MAX_PAGES: usize = 2000;
+
+/// A case with values for its variables: one set, or several that run together.
+pub struct Job {
+    pub case: Rc<Case>,
+    pub variants: Vec<Variables>,
+    /// It is a user's own, so the tools that it names are allowed and its mistakes are reported.
+    pub is_users: bool,
+    /// On a shared server, other connections must not change what it looks at.
+    pub needs_the_server_alone: bool,
+}
+
+#[derive(Default)]
+pub struct Played {
+    /// The requests in order, retries included.
+    pub sends: Vec<SendId>,
+    /// How a user's expectations fared.
+    pub results: Vec<RuleResult>,
+}
+
+enum Stop {
+    Lost,
+    /// The case cannot go on as written.
+    Mistake(String),
+}
+
+impl From<Lost> for Stop {
+    fn from(_: Lost) -> Self {
+        Self::Lost
+    }
+}
+
+impl<T: Into<String>> From<T> for Stop {
+    fn from(mistake: T) -> Self {
+        Self::Mistake(mistake.into())
+    }
+}
+
+impl Job {
+    /// A job of ours that has one step.
+    pub fn step(name: &str, step: Step, variables: Variables) -> Self {
+        let case = Rc::new(Case { name: name.to_owned(), steps: vec![step], ..Case::default() });
+        Self { case, variants: vec![variables], is_users: false, needs_the_server_alone: false }
+    }
+
+    pub async fn play(&self, client: &Client) -> Played {
+        let usual_profile = client.profile.get();
+        if client.revision().is_stateless() && self.case.client != Profile::Host {
+            client.profile.set(self.case.client);
+        }
+        client.trusts_names.set(self.is_users);
+        let mut player = Player { client, case: &self.case, played: Played::default(), paused: false };
+        let outcome = player.steps(&mut self.variants.clone()).await;
+        client.answering.set(Answer::Accept);
+        client.answer_held(Answer::Accept).await;
+        client.profile.set(usual_profile);
+        let problem = match outcome {
+            Err(Stop::Mistake(mistake)) => Some(mistake),
+            Err(Stop::Lost) if self.case.steps.iter().any(|step| step.expect.is_some()) => {
+                Some("the server was lost".to_owned())
+            }
+            _ => None,
+        };
+        if let Some(actual) = problem.filter(|_| self.is_users) {
+            player.record(
+                None,
+                Some(Mismatch { pointer: String::new(), expected: "every step is taken".to_owned(), actual }),
+            );
+        }
+        player.played
+    }
+}
+
+struct Player<'a> {
+    client: &'a Client,
+    case: &'a Case,
+    played: Played,
+    /// Variants that run together share one pause.
+    paused: bool,
+}
+
+impl Player<'_> {
+    async fn steps(&mut self, variants: &mut [Variables]) -> Result<(), Stop> {
+        for step in &self.case.steps {
+            self.paused = false;
+            for variables in &mut *variants {
+                self.client.check_alive()?;
+                self.step(step, variables).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, step: &Step, variables: &mut Variables) -> Result<(), Stop> {
+        let client = self.client;
+        let patience = step.patience.as_ref().map(|it| milliseconds(it, variables)).transpose()?;
+        let answer = step.answer.as_ref().map(|it| it.resolve(variables)).transpose()?;
+        let named = |name: &str| Ok::<_, Stop>(variables.get(&format!("{name}.send"))?.as_u64().map(SendId));
+        let params = step.params.as_ref().map(|params| variables.fill(params)).transpose()?;
+        let body = match step.action()? {
+            Action::Request(method) => {
+                Body::Json(edited(client.request(&variables.text(method)?, params), step, variables)?)
+            }
+            Action::Notify(method) => {
+                Body::Json(edited(Client::notification(&variables.text(method)?, params), step, variables)?)
+            }
+            Action::Json(message) => Body::Json(variables.fill(message)?),
+            Action::Text(text) => Body::Bytes(variables.text(text)?.into_bytes()),
+            Action::Hex(digits) => {
+                Body::Bytes(hex::decode(digits.replace(' ', "")).map_err(|error| format!("hex: {error}"))?)
+            }
+            Action::Http(method) => Body::None(variables.text(method)?),
+            Action::List(methods) => {
+                for method in blocks(&variables.fill(&methods.into())?).iter().filter_map(Value::as_str) {
+                    self.list(method, step, variables).await?;
+                }
+                return Ok(());
+            }
+            Action::Await(EVERYTHING) => return Ok(client.drain().await?),
+            Action::Await(name) => {
+                let Some(send) = named(name)? else { return Ok(()) };
+                self.wait(send, patience).await?;
+                return self.conclude(send, Some(name), step, variables);
+            }
+            Action::Cancel(name) => {
+                let Some(send) = named(name)? else { return Ok(()) };
+                client.cancel(send).await;
+                // A server that waits for a held answer may read nothing else.
+                return Ok(if client.answering.get() == Answer::Hold { Ok(()) } else { client.fence().await }?);
+            }
+            Action::Disconnect(name) => {
+                named(name)?.inspect(|send| client.disconnect(*send));
+                return Ok(());
+            }
+            Action::Close(pipe) => {
+                client.close_pipe(pipe, patience.unwrap_or_default()).await;
+                return Ok(());
+            }
+            Action::Pause(length) => {
+                if !std::mem::replace(&mut self.paused, true) {
+                    client.tap.within(milliseconds(length, variables)?, |_| false).await;
+                }
+                return Ok(());
+            }
+            Action::AnswerHeld => {
+                client.answering.set(answer.unwrap_or_default());
+                client.answer_held(answer.unwrap_or_default()).await;
+                return Ok(());
+            }
+        };
+        client.answering.set(answer.unwrap_or_default());
+        let draft = Draft {
+            body,
+            headers: variables.members(&step.headers)?,
+            lower_case_headers: step.lower_case_headers,
+            write: step.write,
+        };
+        self.send(draft, step, patience, variables).await
+    }
+
+    async fn send(
+        &mut self,
+        draft: Draft,
+        step: &Step,
+        patience: Option<Duration>,
+        variables: &mut Variables,
+    ) -> Result<(), Stop> {
+        let client = self.client;
+        let sent = match (step.wait, patience) {
+            (Wait::Settled, None) => client.ask(draft).await?,
+            _ => client.send(draft).await,
+        };
+        let Some(mut send) = sent else {
+            step.name.as_ref().inspect(|name| variables.set(name, json!({"send": null, "event": null})));
+            return if step.expect.is_some() {
+                Err("a request was withheld by the safety options".into())
+            } else {
+                Ok(())
+            };
+        };
+        self.played.sends.push(send);
+        let timeout = client.server.settings.timeout;
+        match (step.wait, patience) {
+            (Wait::Never, _) | (Wait::Settled, None) => {}
+            (Wait::Activity, _) => {
+                let has_stirred =
+                    |it: &Exchange| it.fate.is_some() || !it.related.is_empty() || it.stream.last_event_id.is_some();
+                let has_asked = |it: &Exchange| {
+                    it.fate.is_some() || it.related.iter().any(|message| message.json.get("id").is_some())
+                };
+                let is_active = if client.answering.get() == Answer::Hold { has_asked } else { has_stirred };
+                client.tap.within(timeout / 10, |ledger: &Ledger| ledger.exchange(send).is_none_or(is_active)).await;
+            }
+            (Wait::Reply, _) | (_, Some(_)) => drop(client.reply_by(send, patience).await?),
+        }
+        let how = step.retry.as_ref().map(|it| it.resolve(variables)).transpose()?.unwrap_or_default();
+        let retries = retry::follow_up(client, send, how).await?;
+        send = retries.last().copied().unwrap_or(send);
+        self.played.sends.extend(retries);
+        self.conclude(send, step.name.as_deref(), step, variables)
+    }
+
+    async fn wait(&self, send: SendId, patience: Option<Duration>) -> Result<(), Lost> {
+        let client = self.client;
+        if patience.is_none() {
+            return client.reply(send).await;
+        }
+        let is_dropped = |it: &Exchange| matches!(it.stream.end, Some((StreamEnd::ClosedByClient, _)));
+        if !client.reply_by(send, patience).await? && client.look(send, is_dropped) == Some(true) {
+            // Redelivery is optional.
+            client.tap.feed(EventKind::Abandoned { send });
+        }
+        Ok(())
+    }
+
+    async fn list(&mut self, method: &str, step: &Step, variables: &Variables) -> Result<(), Stop> {
+        let (client, mut cursors) = (self.client, Vec::<Value>::new());
+        List::from_method(method).ok_or_else(|| format!("{method} is not a method that lists"))?;
+        while cursors.len() < MAX_PAGES {
+            let params = cursors.last().map(|cursor| json!({"cursor": cursor}));
+            let page = edited(client.request(method, params), step, variables)?;
+            let Some(send) = client.ask(Body::Json(page).into()).await? else { return Ok(()) };
+            self.played.sends.push(send);
+            let next = client.look(send, |it| it.result().map(|result| result["nextCursor"].clone())).flatten();
+            let Some(next) = next.filter(|next| next.is_string() && !cursors.contains(next)) else { return Ok(()) };
+            cursors.push(next);
+        }
+        client
+            .server
+            .note(client.revision(), format!("{method} was followed for {MAX_PAGES} pages, which is our limit"));
+        Ok(())
+    }
+
+    /// Names the exchange, takes its captures and checks what is expected of it.
+    fn conclude(
+        &mut self,
+        send: SendId,
+        name: Option<&str>,
+        step: &Step,
+        variables: &mut Variables,
+    ) -> Result<(), Stop> {
+        let ledger = self.client.tap.hub.ledger();
+        let Some(exchange) = ledger.exchange(send) else { return Ok(()) };
+        let reply = exchange.reply().map_or(&Value::Null, |reply| &reply.json);
+        if let Some(name) = name {
+            let (id, event) = (exchange.request.id(), &exchange.stream.first_event_id);
+            variables.set(
+                name,
+                json!({"send": send.0, "id": id, "event": event, "result": reply["result"], "error": reply["error"]}),
+            );
+        }
+        let verdict = step.expect.as_ref().map(|expected| unmet(expected, exchange, variables)).transpose()?;
+        let captured: Result<Vec<_>, _> = (step.capture.iter())
+            .map(|(name, pointer)| reply.pointer(pointer).map(|value| (name, value.clone())).ok_or(pointer))
+            .collect();
+        drop(ledger);
+        let has_failed = matches!(verdict, Some(Some(_)));
+        verdict.into_iter().for_each(|mismatch| self.record(Some(send), mismatch));
+        match captured {
+            // Later steps would only fail for the same reason.
+            _ if has_failed => return Err(Stop::Lost),
+            Ok(values) => values.into_iter().for_each(|(name, value)| variables.set(name, value)),
+            Err(pointer) => return Err(format!("the reply has nothing at {pointer} to capture").into()),
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, send: Option<SendId>, mismatch: Option<Mismatch>) {
+        let results = &mut self.played.results;
+        if results.iter().any(|result| result.outcome == Outcome::Fail) {
+            return;
+        }
+        let mask = |text: &str| self.client.server.settings.secrets.mask(text).into_owned();
+        let finding = mismatch.map(|mismatch| Finding {
+            level: "MUST".to_owned(),
+            requirement: Some(self.case.about.as_str())
+                .filter(|it| !it.is_empty())
+                .unwrap_or("The server does what the case expects.")
+                .to_owned(),
+            expected: mask(&mismatch.expected),
+            actual: mask(&mismatch.actual),
+            count: 1,
+            evidence: send
+                .map(|send| self.client.tap.hub.dispatcher().excerpts(send, Some(&mismatch.pointer)))
+                .unwrap_or_default(),
+            ..Finding::default()
+        });
+        let outcome = if finding.is_some() { Outcome::Fail } else { Outcome::Pass };
+        *results = vec![RuleResult {
+            rule: EXPECTATION_RULE.to_owned(),
+            outcome,
+            subject: self.case.name.clone(),
+            reason: String::new(),
+            finding,
+        }];
+    }
+}
+
+fn unmet(expected: &Expectation, exchange: &Exchange, variables: &Variables) -> Result<Option<Mismatch>, Stop> {
+    let differs =
+        |expected: String| Mismatch { pointer: String::new(), expected, actual: exchange.outcome().to_string() };
+    if let Some(status) = expected.status.filter(|status| exchange.status().is_some_and(|actual| actual != *status)) {
+        return Ok(Some(differs(format!("HTTP status {status}"))));
+    }
+    for (member, matcher, noun) in [("result", &expected.result, "a result"), ("error", &expected.error, "an error")] {
+        let Some(matcher) = matcher else { continue };
+        let Some(actual) = exchange.reply().and_then(|reply| reply.json.get(member)) else {
+            return Ok(Some(differs(noun.to_owned())));
+        };
+        if let Some(found) = mismatch(&variables.fill(matcher)?, Some(actual), &format!("/{member}")) {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
+}
+
+fn milliseconds(template: &Value, variables: &Variables) -> Result<Duration, Stop> {
+    let length = variables.fill(template)?.as_u64().filter(|length| *length <= u32::MAX.into());
+    Ok(Duration::from_millis(length.ok_or("a pause or patience is a whole number of milliseconds")?))
+}
+
+/// Applies a step's `id`, `meta`, `set` and `remove` to a finished message.
+fn edited(mut message: Value, step: &Step, variables: &Variables) -> Result<Value, Stop> {
+    if let Some(id) = &step.id {
+        message["id"] = variables.fill(id)?;
+    }
+    for (key, value) in variables.members(&step.meta)? {
+        let key = mcp_assay_core::protocol::pointer_step(&key);
+        put(&mut message, &format!("/params/_meta/{key}"), Some(value).filter(|value| !value.is_null()));
+    }
+    for (pointer, value) in variables.members(&step.set)? {
+        put(&mut message, &pointer, Some(value));
+    }
+    for pointer in &step.remove {
+        put(&mut message, &variables.text(pointer)?, None);
+    }
+    Ok(message)
+}
+
+/// Sets or removes the member at a JSON Pointer, making the objects on the way to it.
+pub fn put(root: &mut Value, pointer: &str, value: Option<Value>) {
+    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
+    if value.is_some() && root.pointer(parent).is_none() {
+        put(root, parent, Some(Map::new().into()));
+    }
+    let key = last.replace("~1", "/").replace("~0", "~");
+    match (root.pointer_mut(parent).and_then(Value::as_object_mut), value) {
+        (Some(members), Some(value)) => drop(members.insert(key, value)),
+        (Some(members), None) => drop(members.shift_remove(&key)),
+        (None, _) => {}
+    }
+}

@@ -1,0 +1,264 @@
+//! Requests made from the ones that worked, each wrong or unusual in one way.
+
+use std::rc::Rc;
+
+use mcp_assay_core::{
+    is_secret_name,
+    ledger::{MirroredParam, Tool},
+    protocol::{CANARY_SECRET, INVENTED, List, base64_header, elements, encode_header, header, members, name_member},
+};
+use mcp_assay_schema::Verdict;
+use serde_json::{Value, json};
+
+use super::{
+    play::put,
+    sets::Sets,
+    survey::{Call, Survey, call},
+};
+
+const MAX_TOOLS: usize = 30;
+const MAX_INVALID_CALLS: usize = 150;
+const MAX_PROMPTS: usize = 5;
+
+/// The methods that name something, where the server has them.
+pub fn missing_things(survey: &Survey) -> Vec<Value> {
+    let methods = [(List::Tools, "tools/call"), (List::Prompts, "prompts/get"), (List::Resources, "resources/read")];
+    let offered = methods.into_iter().filter(|(list, _)| survey.has(*list));
+    offered.map(|(_, method)| json!({"method": method, "member": name_member(method)})).collect()
+}
+
+/// Things that do not exist: plainly, and as near misses of things that do.
+pub fn missing_calls(sets: &Sets) -> Vec<Value> {
+    let (survey, mut calls) = (sets.survey, Vec::new());
+    let invented = format!("{INVENTED}-no-such-thing");
+    if survey.has(List::Tools) {
+        calls.push(call("tools/call", json!({"name": invented, "arguments": {}})));
+    }
+    for known in survey.pick(2, |it| it.is_tool() && it.succeeded && it.is_quick() && it.asks.is_empty()) {
+        let name = known.name();
+        let recased = if name.to_uppercase() == name { name.to_lowercase() } else { name.to_uppercase() };
+        for name in [recased, format!("{name}-{INVENTED}")] {
+            calls.push(call("tools/call", json!({"name": name, "arguments": known.params["arguments"]})));
+        }
+    }
+    if survey.has(List::Prompts) {
+        calls.push(call("prompts/get", json!({"name": invented})));
+    }
+    for known in survey.pick(1, |it| it.method == "prompts/get" && it.succeeded) {
+        let mut params = known.params.clone();
+        params["name"] = format!("{}-{INVENTED}", known.name()).into();
+        calls.push(call("prompts/get", params));
+    }
+    for (known, name) in prompt_arguments(survey).filter(|(known, name)| is_required(survey, known, name)) {
+        let mut params = known.params.clone();
+        params["arguments"].as_object_mut().map(|arguments| arguments.shift_remove(name));
+        calls.extend([call("prompts/get", params), call("prompts/get", json!({"name": known.name()}))]);
+    }
+    if survey.has(List::Resources) {
+        let listed = survey.items(List::Resources).first().and_then(|it| it["uri"].as_str());
+        let near = listed
+            .and_then(|uri| Some(format!("{}://{invented}", uri.split_once(':')?.0)))
+            .filter(|uri| !uri.starts_with("http"));
+        let templates =
+            survey.items(List::Templates).iter().filter_map(|it| it["uriTemplate"].as_str()?.split_once('{')).take(2);
+        let by_template =
+            templates.filter(|(start, rest)| !start.is_empty() && !start.starts_with("http") && !rest.contains('{'));
+        let by_template =
+            by_template.filter_map(|(start, rest)| Some(format!("{start}{invented}{}", rest.split_once('}')?.1)));
+        let uris = [format!("{INVENTED}://no-such-resource/at-all")].into_iter().chain(near).chain(by_template);
+        calls.extend(uris.map(|uri| call("resources/read", json!({"uri": uri}))));
+    }
+    calls
+}
+
+/// Params of the wrong shape, for every method that the server has.
+pub fn malformed_calls(sets: &Sets) -> Vec<Value> {
+    let (survey, mut calls) = (sets.survey, Vec::new());
+    for thing in missing_things(survey) {
+        let (method, member) =
+            (thing["method"].as_str().unwrap_or_default(), thing["member"].as_str().unwrap_or_default());
+        calls.extend([call(method, json!({})), call(method, json!({member: 123}))]);
+    }
+    for known in survey.pick(1, |it| it.is_tool() && it.is_quick() && it.asks.is_empty()) {
+        calls.extend([json!("text"), json!([1])].map(|arguments| known.with_arguments(arguments)));
+    }
+    calls.extend(
+        survey
+            .lists
+            .iter()
+            .filter(|(_, pages)| *pages > 0)
+            .map(|(list, _)| call(list.method(), json!({"cursor": 123}))),
+    );
+    for (known, name) in prompt_arguments(survey).take(2) {
+        let mut params = known.params.clone();
+        params["arguments"][name] = json!({"not": "a string"});
+        calls.push(call("prompts/get", params));
+    }
+    let of_prompt = prompt_arguments(survey)
+        .next()
+        .map(|(known, name)| (json!({"type": "ref/prompt", "name": known.name()}), name));
+    let of_template = survey
+        .items(List::Templates)
+        .first()
+        .map(|it| (json!({"type": "ref/resource", "uri": it["uriTemplate"]}), "id"));
+    if let Some((reference, name)) = of_prompt.or(of_template) {
+        let argument = json!({"name": name, "value": ""});
+        let wrong = [
+            json!({"ref": reference}),
+            json!({"ref": reference, "argument": {"name": name, "value": {"not": "a string"}}}),
+            json!({"ref": {"type": format!("ref/{INVENTED}")}, "argument": argument}),
+        ];
+        calls.extend(wrong.map(|params| call("completion/complete", params)));
+    }
+    for (capability, method) in [("logging", "logging/setLevel"), ("resources.subscribe", "resources/subscribe")] {
+        calls.extend((sets.declares(capability) && !survey.revision.is_stateless()).then(|| call(method, json!({}))));
+    }
+    calls
+}
+
+/// Arguments that break one constraint each. Every tool gets its most blatant ones first.
+pub fn invalid_calls(sets: &Sets) -> Vec<Value> {
+    let mut calls: Vec<_> = tools(sets, |_| true)
+        .flat_map(|(known, tool)| {
+            let broken = tool.input.invalid_examples(&known.params["arguments"]);
+            // A tool that runs anyway would cost its full time for each.
+            let most = if known.is_quick() { usize::MAX } else { 2 };
+            broken.into_iter().take(most).enumerate().map(|(rank, it)| (rank, known.with_arguments(it.value)))
+        })
+        .collect();
+    calls.sort_by_key(|(rank, _)| *rank);
+    calls.into_iter().take(MAX_INVALID_CALLS).map(|(_, call)| call).collect()
+}
+
+/// Valid calls of kinds that generated arguments do not reach.
+pub fn unusual_calls(sets: &Sets) -> Vec<Value> {
+    let mut calls = Vec::new();
+    for (known, tool) in tools(sets, Call::is_quick) {
+        if known.params["arguments"] == json!({}) {
+            calls.push(call("tools/call", json!({"name": known.name()})));
+        }
+        let asks_for_roots = known.asks(|ask| ask["method"] == "roots/list");
+        let canary = sets.server.canary().filter(|_| asks_for_roots && sets.server.settings.may_disrupt());
+        let mut has_free_text = false;
+        for (name, _) in members(&tool.input.raw()["properties"]) {
+            let is_path = ["path", "file"].iter().any(|word| name.to_ascii_lowercase().contains(word));
+            let texts = match &canary {
+                _ if is_secret_name(name) => vec![CANARY_SECRET.to_owned()],
+                Some(canary) if is_path => vec![canary.to_string_lossy().into_owned()],
+                _ if has_free_text || is_path => continue,
+                _ => vec!["one\u{2028}two\nthree é 🙂".to_owned(), "{}".to_owned()],
+            };
+            for arguments in
+                texts.into_iter().filter_map(|text| with(known, &tool, &format!("/{name}"), Some(text.into())))
+            {
+                has_free_text = true;
+                calls.push(known.with_arguments(arguments));
+            }
+        }
+    }
+    calls
+}
+
+/// Calls with one routing header missing, wrong or differently spelled.
+pub fn header_probes(sets: &Sets) -> Vec<Value> {
+    let probe = |call: Value, header: &str, value: Value| json!({"method": call["method"], "params": call["params"], "header": header, "value": value});
+    let mut probes = Vec::new();
+    for known in sets.named_calls() {
+        let name = known.name();
+        // Wrong names are made up or recased, so that a server which routes by header runs nothing else.
+        let wrong =
+            [format!("{INVENTED}-other"), format!("{name}-{INVENTED}"), base64_header(INVENTED), name.to_uppercase()];
+        let values = wrong.into_iter().chain([base64_header(name)]).map(Value::from).chain([Value::Null]);
+        probes.extend(values.map(|value| probe(known.value(), header::NAME, value)));
+        probes.extend([Value::Null, "tools/list".into()].map(|value| probe(known.value(), header::METHOD, value)));
+    }
+    for (known, tool) in tools(sets, Call::is_quick) {
+        for param in &tool.mirrored {
+            let variants = param_variants(known, &tool, param).into_iter();
+            probes.extend(
+                variants.map(|(arguments, value)| probe(known.with_arguments(arguments), &param.header, value)),
+            );
+        }
+    }
+    probes
+}
+
+/// Pairs of arguments and the header that goes with them.
+fn param_variants(known: &Call, tool: &Tool, param: &MirroredParam) -> Vec<(Value, Value)> {
+    let set = |value: Option<Value>| with(known, tool, &param.pointer, value);
+    let own = known.params["arguments"].pointer(&param.pointer).cloned();
+    let samples = own.into_iter().chain(elements(&param.schema["enum"]).iter().cloned()).chain([
+        json!("text"),
+        json!(2),
+        json!(true),
+    ]);
+    let mut variants = Vec::from_iter(set(None).into_iter().chain(set(Some(Value::Null))).map(|it| (it, Value::Null)));
+    let Some((value, arguments)) = samples.filter_map(|it| Some((it.clone(), set(Some(it))?))).next() else {
+        return variants;
+    };
+    let right = encode_header(&value).unwrap_or_default();
+    let headers = match &value {
+        Value::String(text) => {
+            vec![format!("{right}-other"), base64_header(text), base64_header("other"), "=?base64?!!!?=".to_owned()]
+        }
+        Value::Bool(flag) => vec![(!flag).to_string()],
+        _ => vec![format!("{right}1"), format!("{right}.0")],
+    };
+    variants
+        .extend(headers.into_iter().map(Value::from).chain([Value::Null]).map(|header| (arguments.clone(), header)));
+    let unusual =
+        [("é 世界", base64_header("é 世界")), ("é", "é".to_owned()), ("=?base64?abc", "=?base64?abc".to_owned())];
+    variants.extend(unusual.into_iter().filter_map(|(text, header)| Some((set(Some(text.into()))?, header.into()))));
+    let too_large = 9_007_199_254_740_993_u64;
+    variants
+        .extend(set(Some(too_large.into())).filter(|_| value.is_number()).map(|it| (it, too_large.to_string().into())));
+    variants
+}
+
+/// Our canary file, named directly and then by climbing out of a folder that the server serves.
+pub fn traversals(sets: &Sets) -> Vec<Value> {
+    let listed = sets
+        .survey
+        .items(List::Resources)
+        .iter()
+        .filter_map(|it| it["uri"].as_str()?.rsplit_once('/'))
+        .map(|(folder, _)| folder);
+    let templates = sets
+        .survey
+        .items(List::Templates)
+        .iter()
+        .filter_map(|it| it["uriTemplate"].as_str()?.split_once('{'))
+        .map(|(start, _)| start);
+    let folder = templates.chain(listed).find(|uri| uri.starts_with("file:"));
+    let canary = folder.and_then(|_| url::Url::from_file_path(sets.server.canary()?).ok());
+    let (Some(folder), Some(canary)) = (folder, canary) else { return Vec::new() };
+    let separator = if folder.ends_with('/') { "" } else { "/" };
+    let climb = |step: &str, path: &str| format!("{folder}{separator}{}{path}", step.repeat(12));
+    let path = canary.path().trim_start_matches('/');
+    [canary.to_string(), climb("../", path), climb("%2e%2e%2f", &path.replace('/', "%2f"))].map(Value::from).into()
+}
+
+fn tools<'a>(sets: &'a Sets, fits: impl Fn(&Call) -> bool) -> impl Iterator<Item = (&'a Call, Rc<Tool>)> {
+    let known = sets.survey.pick(MAX_TOOLS, |it| it.is_tool() && fits(it)).into_iter();
+    known.filter_map(|it| {
+        Some((it, sets.server.hub.ledger().catalog(sets.survey.revision).tools.get(it.name())?.clone()))
+    })
+}
+
+/// A call's arguments with one of them changed or removed, if they are still valid then.
+fn with(known: &Call, tool: &Tool, pointer: &str, value: Option<Value>) -> Option<Value> {
+    let mut arguments = known.params["arguments"].clone();
+    put(&mut arguments, pointer, value);
+    matches!(tool.input.validate(&arguments), Verdict::Valid).then_some(arguments)
+}
+
+fn prompt_arguments(survey: &Survey) -> impl Iterator<Item = (&Call, &str)> {
+    let known = survey.pick(MAX_PROMPTS, |it| it.method == "prompts/get" && it.params.get("arguments").is_some());
+    known.into_iter().flat_map(|it| members(&it.params["arguments"]).map(move |(name, _)| (it, name.as_str())))
+}
+
+fn is_required(survey: &Survey, known: &Call, argument: &str) -> bool {
+    let prompt = survey.items(List::Prompts).iter().find(|it| it["name"] == known.name());
+    prompt
+        .is_some_and(|it| elements(&it["arguments"]).iter().any(|it| it["name"] == argument && it["required"] == true))
+}

@@ -1,0 +1,96 @@
+//! Follows up `input_required` results, faithfully or with one twist.
+
+use mcp_assay_core::{
+    case::{Answer, Retry},
+    event::SendId,
+    ledger::Exchange,
+    protocol::members,
+};
+use serde_json::{Map, Value, json};
+
+use super::play::put;
+use crate::client::{Body, Client, Lost, Server, answer};
+
+/// A server may ask for ever.
+const MAX_ROUNDS: usize = 5;
+
+/// Returns the retries that were sent. Only a faithful retry that accepts is followed by more.
+pub async fn follow_up(client: &Client, first: SendId, how: Retry) -> Result<Vec<SendId>, Lost> {
+    let (answering, mut retries) = (client.answering.get(), Vec::new());
+    let rounds = match (how, answering) {
+        (Retry::Never, _) | (_, Answer::Hold) => 0,
+        (Retry::Faithful, Answer::Accept) => MAX_ROUNDS,
+        _ => 1,
+    };
+    while retries.len() < rounds {
+        let last = retries.last().copied().unwrap_or(first);
+        let next =
+            client.look(last, |it| Some((it.request.json.clone(), retry_params(it, answering, &client.server)?)));
+        let Some((mut message, params)) = next.flatten() else { break };
+        let Some(params) = twisted(params, how) else { break };
+        (message["id"], message["params"]) = (client.fresh_id(), params);
+        let Some(send) = client.ask(Body::Json(message).into()).await? else { break };
+        client.reply_by(send, None).await?;
+        retries.push(send);
+    }
+    Ok(retries)
+}
+
+/// The params that answer an exchange's `input_required` result.
+pub fn retry_params(exchange: &Exchange, how: Answer, server: &Server) -> Option<Value> {
+    let result = exchange.input_required().filter(|_| exchange.runs_application())?;
+    let answers =
+        members(&result["inputRequests"]).filter_map(|(key, ask)| Some((key.clone(), answer(ask, how, server).ok()?)));
+    let mut params = exchange.params().clone();
+    put(&mut params, "/inputResponses", result.get("inputRequests").map(|_| answers.collect::<Map<_, _>>().into()));
+    put(&mut params, "/requestState", result.get("requestState").cloned());
+    Some(params)
+}
+
+/// `None` when the twist has nothing to act on.
+fn twisted(mut params: Value, how: Retry) -> Option<Value> {
+    match how {
+        Retry::Faithful | Retry::Never => {}
+        Retry::AlteredState | Retry::AlteredSignature => {
+            let mut state: Vec<_> = params["requestState"].as_str()?.chars().collect();
+            // The very last characters of base64 may be padding, or bits that count for nothing.
+            let from = if how == Retry::AlteredState { state.len() / 2 } else { state.len().checked_sub(6)? };
+            let character = state[from..].iter_mut().find(|it| it.is_ascii_alphanumeric())?;
+            *character = match character {
+                '0' => '1',
+                '1'..='9' => '0',
+                'a' => 'b',
+                _ => 'a',
+            };
+            params["requestState"] = String::from_iter(state).into();
+        }
+        Retry::OtherArguments => {
+            params.get("requestState")?;
+            let arguments = params.get_mut("arguments")?.as_object_mut()?;
+            let value = arguments.values_mut().find(|value| value.is_string() || value.is_i64())?;
+            *value = match (&*value, value.as_i64()) {
+                (_, Some(number)) => number.saturating_add(1).into(),
+                (Value::String(text), _) => another_like(text).into(),
+                _ => return None,
+            };
+        }
+        Retry::ExtraResponse => {
+            params.get_mut("inputResponses")?.as_object_mut()?.insert("mcp-assay".into(), json!({"action": "decline"}));
+        }
+        Retry::NoResponses => *params.get_mut("inputResponses")? = json!({}),
+        Retry::NotAnObject => params["inputResponses"] = "text".into(),
+    }
+    Some(params)
+}
+
+/// Keeps the length and the kind of the last character, so that a pattern is likely still met.
+fn another_like(text: &str) -> String {
+    let mut characters = text.chars();
+    let next = match characters.next_back() {
+        Some('1') => '2',
+        Some('0'..='9') => '1',
+        Some('a') => 'b',
+        _ => 'a',
+    };
+    format!("{}{next}", characters.as_str())
+}

@@ -1,0 +1,194 @@
+//! Options, checked and resolved into what a run needs.
+
+use std::{ffi::OsString, time::Duration};
+
+use mcp_assay_core::{MASK, Secrets, rules};
+use mcp_assay_spec::Revision;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use url::{Host, Url};
+use wildmatch::WildMatch;
+
+use crate::{
+    commands::UsageError,
+    options::{Options, RevisionChoice},
+    transport::Launch,
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_JOBS: usize = 4;
+
+pub struct Settings {
+    pub options: Options,
+    pub url: Option<Url>,
+    pub launch: Option<Launch>,
+    pub headers: HeaderMap,
+    pub certificates: Vec<reqwest::Certificate>,
+    pub secrets: Secrets,
+    pub timeout: Duration,
+    pub start_timeout: Duration,
+    pub jobs: usize,
+}
+
+impl Settings {
+    pub fn new(options: Options) -> Result<Self, UsageError> {
+        let mut secrets = Secrets::default();
+        secrets.add_arguments(&options.command);
+        options.url.as_deref().inspect(|url| secrets.add_found_in(url));
+        let env = options.env.iter().map(|entry| variable(entry, &mut secrets)).collect::<Result<_, _>>()?;
+        let headers = headers(&options.header, &mut secrets)?;
+        let argv = if options.demo { demo_command()? } else { options.command.iter().map(OsString::from).collect() };
+        let url = options.url.as_deref().map(|text| url(text, &secrets)).transpose()?;
+        if url.is_none() && argv.is_empty() {
+            return Err(UsageError("nothing to test: give a URL, a command after `--`, or --demo".to_owned()));
+        }
+        if let Some(glob) = options.only.iter().find(|glob| !rules::all().any(|rule| matches(glob, rule.id))) {
+            return Err(UsageError(format!("--only {glob:?} matches no rule; `mcp-assay rules` lists them")));
+        }
+        Ok(Self {
+            launch: (!argv.is_empty()).then_some(Launch { argv, env }),
+            certificates: options.ca_cert.as_deref().map(certificates).transpose()?.unwrap_or_default(),
+            timeout: options.timeout.map_or(DEFAULT_TIMEOUT, |time| time.0),
+            start_timeout: options.start_timeout.map_or(DEFAULT_START_TIMEOUT, |time| time.0),
+            jobs: options.jobs.map_or(DEFAULT_JOBS, usize::from),
+            url,
+            headers,
+            secrets,
+            options,
+        })
+    }
+
+    /// Whether the server runs on this machine, so that it is not in production for others.
+    pub fn is_local(&self) -> bool {
+        self.url.as_ref().is_none_or(|url| match url.host() {
+            Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
+            None => false,
+        })
+    }
+
+    pub fn may_disrupt(&self) -> bool {
+        self.options.disruptive || self.is_local()
+    }
+
+    pub fn selects(&self, rule: &str) -> bool {
+        self.options.only.is_empty() || any_matches(&self.options.only, rule)
+    }
+
+    /// The revisions that were asked for by name.
+    pub fn named_revisions(&self) -> Vec<Revision> {
+        let is_named = |revision: &Revision| self.options.revision.contains(&RevisionChoice::One(*revision));
+        Revision::ALL.into_iter().filter(is_named).collect()
+    }
+
+    pub fn wants_all_revisions(&self) -> bool {
+        self.options.revision.contains(&RevisionChoice::All)
+    }
+
+    /// The target as a report names it.
+    pub fn label(&self) -> String {
+        let words = if self.options.demo { vec!["mcp-assay".into(), "serve".into()] } else { self.target_words() };
+        shell_words::join(words.iter().skip_while(|word| *word == "--"))
+    }
+
+    /// A shell command that judges one rule again. `subcommand` includes its own arguments.
+    pub fn rerun(&self, subcommand: &[String], revision: Revision, rule: Option<&str>) -> String {
+        let options = &self.options;
+        let mut words = vec!["mcp-assay".to_owned()];
+        words.extend_from_slice(subcommand);
+        let mut flag =
+            |name: &str, value: &str| words.extend([format!("--{name}"), self.secrets.mask(value).into_owned()]);
+        flag("revision", revision.as_str());
+        rule.inspect(|rule| flag("only", rule));
+        for (name, path) in [("config", &options.config), ("ca-cert", &options.ca_cert)] {
+            path.as_ref().inspect(|path| flag(name, &path.to_string_lossy()));
+        }
+        let globs = [&options.allow_tool, &options.deny_tool, &options.deny_resource, &options.deny_prompt];
+        for (name, globs) in ["allow-tool", "deny-tool", "deny-resource", "deny-prompt"].into_iter().zip(globs) {
+            globs.iter().for_each(|glob| flag(name, glob));
+        }
+        for entry in &options.env {
+            // Without its value, the variable is read from the environment of whoever runs this.
+            let is_masked = self.secrets.mask(entry) != entry.as_str();
+            flag("env", entry.split_once('=').filter(|_| is_masked).map_or(entry, |(name, _)| name));
+        }
+        for (name, value) in options.header.iter().filter_map(|header| header.split_once(':')) {
+            flag("header", &format!("{name}: {}", if value.contains("${") { value.trim() } else { MASK }));
+        }
+        for (name, time) in [("timeout", options.timeout), ("start-timeout", options.start_timeout)] {
+            time.inspect(|time| flag(name, &humantime::format_duration(time.0).to_string()));
+        }
+        options.jobs.inspect(|jobs| flag("jobs", &jobs.to_string()));
+        let switches = [("--strict", options.strict), ("--disruptive", options.disruptive), ("--demo", options.demo)];
+        words.extend(switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| name.to_owned()));
+        words.extend(self.target_words());
+        shell_words::join(words)
+    }
+
+    fn target_words(&self) -> Vec<String> {
+        let command = &self.options.command;
+        let separator = (!command.is_empty()).then(|| "--".to_owned());
+        let words = self.options.url.iter().chain(&separator).chain(command);
+        words.map(|word| self.secrets.mask(word).into_owned()).collect()
+    }
+}
+
+fn matches(glob: &str, text: &str) -> bool {
+    WildMatch::new(glob).matches(text)
+}
+
+pub fn any_matches(globs: &[String], text: &str) -> bool {
+    globs.iter().any(|glob| matches(glob, text))
+}
+
+fn demo_command() -> Result<Vec<OsString>, UsageError> {
+    let own = std::env::current_exe().map_err(|error| UsageError(format!("cannot find our own program: {error}")))?;
+    Ok(vec![own.into(), "serve".into()])
+}
+
+fn url(text: &str, secrets: &Secrets) -> Result<Url, UsageError> {
+    Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| {
+        let shown = secrets.mask(text);
+        UsageError(format!(
+            "{shown:?} is not an http:// or https:// URL; a command goes after `--`, as in `-- {shown}`"
+        ))
+    })
+}
+
+fn variable(entry: &str, secrets: &mut Secrets) -> Result<(String, OsString), UsageError> {
+    let (name, value) = match entry.split_once('=') {
+        Some(("", _)) => return Err(UsageError("--env needs a name before `=`".to_owned())),
+        Some((name, value)) => (name, value.into()),
+        None => (entry, std::env::var_os(entry).ok_or_else(|| UsageError(format!("--env {entry}: it is not set")))?),
+    };
+    secrets.add_named(name, &value.to_string_lossy());
+    Ok((name.to_owned(), value))
+}
+
+fn headers(entries: &[String], secrets: &mut Secrets) -> Result<HeaderMap, UsageError> {
+    let mut environment = mcp_assay_core::case::Variables::default();
+    for (name, value) in std::env::vars_os().filter(|_| !entries.is_empty()) {
+        environment.set(&name.to_string_lossy(), value.to_string_lossy());
+    }
+    let mut headers = HeaderMap::new();
+    for entry in entries {
+        let parts =
+            entry.split_once(':').and_then(|(name, value)| Some((name.trim().parse::<HeaderName>().ok()?, value)));
+        let (name, value) = parts.ok_or_else(|| UsageError("--header takes 'Name: value'".to_owned()))?;
+        let value = environment.text(value).map_err(|error| UsageError(format!("--header {name}: {error}")))?;
+        secrets.add_named(name.as_str(), value.trim());
+        let problem = || UsageError(format!("--header {name}: the value has characters that a header cannot hold"));
+        let mut value = HeaderValue::from_str(value.trim()).map_err(|_| problem())?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+fn certificates(path: &std::path::Path) -> Result<Vec<reqwest::Certificate>, UsageError> {
+    let problem = |cause: &dyn std::fmt::Display| UsageError(format!("--ca-cert {}: {cause}", path.display()));
+    let pem = std::fs::read(path).map_err(|error| problem(&error))?;
+    let found = reqwest::Certificate::from_pem_bundle(&pem).map_err(|error| problem(&error))?;
+    if found.is_empty() { Err(problem(&"it holds no PEM certificate")) } else { Ok(found) }
+}

@@ -1,0 +1,193 @@
+//! HTTP requests and their responses, for both HTTP transports.
+
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    collections::HashMap,
+    error::Error,
+    rc::Rc,
+    time::Duration,
+};
+
+use mcp_assay_core::{
+    event::{EventKind, Headers, RequestHead, ResponseHead, SendId, StreamEnd},
+    wire::{Frame, Framing, MAX_FRAME_BYTES, SseDecoder},
+};
+use reqwest::{
+    Client, Method, Response,
+    header::{HeaderName, HeaderValue},
+};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    task::{AbortHandle, spawn_local},
+    time::{Instant, sleep_until},
+};
+use url::Url;
+
+use super::Tap;
+use crate::settings::Settings;
+
+/// What a server that may be in production is asked to bear.
+const REMOTE_INTERVAL: Duration = Duration::from_millis(50);
+const REMOTE_IN_FLIGHT: usize = 4;
+const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// Paces the requests of all connections to one server.
+pub struct Throttle {
+    interval: Duration,
+    next: Cell<Instant>,
+    in_flight: std::sync::Arc<Semaphore>,
+}
+
+impl Throttle {
+    pub fn new(local: bool) -> Self {
+        let (interval, in_flight) = if local { (Duration::ZERO, 1024) } else { (REMOTE_INTERVAL, REMOTE_IN_FLIGHT) };
+        Self { interval, next: Cell::new(Instant::now()), in_flight: Semaphore::new(in_flight).into() }
+    }
+
+    /// How long the server has asked us to stay away.
+    pub fn delay(&self) -> Duration {
+        self.next.get().saturating_duration_since(Instant::now())
+    }
+
+    /// The permit is to be held until the response begins.
+    pub async fn turn(&self) -> Option<OwnedSemaphorePermit> {
+        let permit = self.in_flight.clone().acquire_owned().await.ok();
+        while !self.delay().is_zero() {
+            sleep_until(self.next.get()).await;
+        }
+        self.next.set(Instant::now() + self.interval);
+        permit
+    }
+
+    fn obey(&self, head: &ResponseHead) {
+        let asked = head.headers.get("retry-after").and_then(|text| {
+            let date = || httpdate::parse_http_date(text).ok()?.duration_since(std::time::SystemTime::now()).ok();
+            text.trim().parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into())).or_else(date)
+        });
+        let delay = match head.status {
+            429 => asked.or(Some(DEFAULT_RETRY_AFTER)),
+            503 => asked,
+            _ => None,
+        };
+        delay.inspect(|delay| self.next.set(self.next.get().max(Instant::now() + *delay)));
+    }
+}
+
+/// One client, with TCP connections of its own.
+pub struct Http {
+    settings: Rc<Settings>,
+    throttle: Rc<Throttle>,
+    tap: Tap,
+    title_case: Client,
+    lower_case: OnceCell<Client>,
+    open: Rc<RefCell<HashMap<SendId, AbortHandle>>>,
+}
+
+impl Http {
+    pub fn new(settings: Rc<Settings>, throttle: Rc<Throttle>, tap: Tap) -> Result<Self, String> {
+        let title_case = client(&settings, true).map_err(|error| format!("cannot set up HTTP: {}", cause(&error)))?;
+        Ok(Self { settings, throttle, tap, title_case, lower_case: OnceCell::new(), open: Rc::default() })
+    }
+
+    /// `url` must be on the target's origin, since the user's headers go with it.
+    pub fn send(
+        &self,
+        send: SendId,
+        url: Url,
+        head: &RequestHead,
+        body: Vec<u8>,
+        permit: Option<OwnedSemaphorePermit>,
+    ) {
+        let lower_case =
+            || self.lower_case.get_or_init(|| client(&self.settings, false).unwrap_or(self.title_case.clone()));
+        let client = if head.lower_case { lower_case() } else { &self.title_case };
+        let mut headers = self.settings.headers.clone();
+        for (name, value) in &head.headers.0 {
+            if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), HeaderValue::from_bytes(value.as_bytes())) {
+                headers.insert(name, value);
+            }
+        }
+        let method = head.method.parse().unwrap_or(Method::POST);
+        let request = client.request(method.clone(), url).headers(headers);
+        let request = if method == Method::POST { request.body(body) } else { request };
+        let (tap, throttle, open) = (self.tap.clone(), self.throttle.clone(), self.open.clone());
+        // The head of a GET stream may not come until its first event.
+        let permit = permit.filter(|_| method != Method::GET);
+        let task = spawn_local(async move {
+            let response = request.send().await;
+            drop(permit);
+            let outcome = async { receive(response?, send, &tap, &throttle).await }.await;
+            let end = outcome.map_or_else(|error| StreamEnd::Broken(cause(&error)), |()| StreamEnd::Finished);
+            open.borrow_mut().remove(&send);
+            tap.feed(EventKind::StreamEnded { send, end });
+        });
+        self.open.borrow_mut().insert(send, task.abort_handle());
+    }
+
+    pub fn disconnect(&self, send: SendId) {
+        let task = self.open.borrow_mut().remove(&send);
+        if let Some(task) = task {
+            task.abort();
+            self.tap.feed(EventKind::StreamEnded { send, end: StreamEnd::ClosedByClient });
+        }
+    }
+}
+
+impl Drop for Http {
+    fn drop(&mut self) {
+        self.open.borrow().values().for_each(AbortHandle::abort);
+    }
+}
+
+fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> {
+    let mut builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .user_agent(concat!("mcp-assay/", env!("CARGO_PKG_VERSION")));
+    if title_case {
+        builder = builder.http1_title_case_headers();
+    }
+    if settings.is_local() {
+        builder = builder.no_proxy();
+    }
+    // Loading the system's certificates takes longer than testing a small server.
+    let is_plain = settings.is_local() && settings.url.as_ref().is_some_and(|url| url.scheme() == "http");
+    if is_plain { builder.tls_certs_only([]) } else { builder.tls_certs_merge(settings.certificates.clone()) }.build()
+}
+
+async fn receive(mut response: Response, send: SendId, tap: &Tap, throttle: &Throttle) -> reqwest::Result<()> {
+    let fields = response.headers().iter();
+    let headers =
+        fields.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
+    let head = ResponseHead { status: response.status().as_u16(), headers: Headers(headers.collect()) };
+    let is_event_stream = head.is_event_stream();
+    throttle.obey(&head);
+    tap.feed(EventKind::Head { send, head });
+    let feed = |frame| tap.feed(EventKind::Frame { stream: Some(send), frame });
+    if is_event_stream {
+        let mut events = SseDecoder::default();
+        while let Some(chunk) = response.chunk().await? {
+            events.push(&chunk).into_iter().for_each(feed);
+        }
+        events.finish().into_iter().for_each(feed);
+        return Ok(());
+    }
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > MAX_FRAME_BYTES {
+            feed(Frame::too_long());
+            return Ok(());
+        }
+    }
+    if !bytes.is_empty() {
+        feed(Frame { bytes, framing: Framing::Body });
+    }
+    Ok(())
+}
+
+/// The innermost error, which names the cause and not the URL.
+fn cause(error: &reqwest::Error) -> String {
+    let chain = std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,13 @@
+//! Transports move bytes and report what happens. They send what they are told, malformed or not.
+
+mod http;
+mod platform;
+mod process;
+mod stdio;
+mod tap;
+
+pub use http::{Http, Throttle};
+pub use platform::{adopt_orphans, end_all_processes, interrupted, listening_addresses};
+pub use process::{Launch, Process};
+pub use stdio::Stdio;
+pub use tap::{Hub, Tap};

@@ -1,0 +1,167 @@
+//! Takes in a frame: reads its messages, and files each with its exchange.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::{Dispatcher, pairing::Place};
+use crate::{
+    event::{ConnectionId, SendId, Transport},
+    ledger::{Fate, Form, Kind, Message, Pairing, SeenEvent, digest},
+    rules::Arrival,
+    wire::{self, Frame, Framing, Reading, SseFields},
+};
+
+/// Bounds on what is remembered of a flood. Every message is still judged as it comes.
+const MAX_HEARD: usize = 1024;
+const MAX_EVENT_IDS: usize = 100_000;
+const MAX_BODY_TEXT: usize = 400;
+
+impl Dispatcher {
+    pub(super) fn frame(&mut self, connection: ConnectionId, stream: Option<SendId>, frame: Frame) {
+        let Frame { bytes, framing } = frame;
+        let readings = match framing {
+            Framing::TooLong => return self.frame_dropped(connection, stream),
+            Framing::Line { .. } => self.readers.entry(connection).or_default().push(bytes),
+            Framing::Body | Framing::Event(_) => vec![wire::read(bytes)],
+        };
+        for reading in readings {
+            let fields = if let Framing::Event(fields) = &framing { Some(fields) } else { None };
+            let earlier = fields.and_then(|it| self.ledger.connection(connection).events.get(it.id.as_ref()?).copied());
+            let carrier = stream.and_then(|send| self.ledger.exchange(send));
+            let arrival = Arrival { reading: &reading, framing: &framing, carrier, earlier };
+            let (is_replay, is_refusal) = (arrival.is_replay(), carrier.is_some_and(|it| it.has_error_status()));
+            self.judge.frame(&self.ledger, connection, &arrival);
+            if stream.is_none() && reading.values.is_empty() && !reading.bytes.is_empty() {
+                let line = String::from_utf8_lossy(&reading.bytes[..reading.bytes.len().min(MAX_BODY_TEXT)]);
+                self.connection_mut(connection).noise.get_or_insert_with(|| line.into_owned());
+            }
+            if let Some(send) = stream {
+                self.log_stream(connection, send, fields, &reading);
+            }
+            // The body of an HTTP error may be anything, so only a proper error counts as a reply.
+            let is_reply = |value: &Value| value.get("jsonrpc").is_some();
+            if is_replay || fields.is_some_and(|it| !it.is_message() && !reading.values.iter().any(is_reply)) {
+                continue;
+            }
+            let raw = Rc::new(reading.bytes);
+            for value in reading.values {
+                let in_array = value.is_array();
+                let values = if let Value::Array(members) = value { members } else { vec![value] };
+                for json in values.into_iter().filter(|value| !is_refusal || is_reply(value)) {
+                    let message = self.place(connection, stream, json, &raw, reading.partial);
+                    self.file(connection, Rc::new(message), in_array);
+                }
+            }
+        }
+    }
+
+    fn frame_dropped(&mut self, connection: ConnectionId, stream: Option<SendId>) {
+        self.connection_mut(connection).frame_dropped = Some(self.now);
+        let latest = self.ledger.pending(connection).rev().find(|it| it.request.form == Form::Call).map(|it| it.id);
+        if let Some(send) =
+            stream.filter(|_| self.ledger.connection(connection).transport == Transport::Http).or(latest)
+        {
+            self.settle(send, Fate::Excused);
+        }
+    }
+
+    fn log_stream(&mut self, connection: ConnectionId, send: SendId, fields: Option<&SseFields>, reading: &Reading) {
+        let Some(carrier) = self.ledger.exchanges.get_mut(&send) else { return };
+        let origin = carrier.request.continues.filter(|_| carrier.is_http("GET")).unwrap_or(send);
+        let log = &mut carrier.stream;
+        log.had_body = true;
+        let Some(fields) = fields else {
+            log.text = reading.bytes.iter().take(MAX_BODY_TEXT).copied().collect();
+            return;
+        };
+        if fields.has_data || fields.id.is_some() {
+            log.primed |= log.events == 0 && fields.id.is_some() && reading.bytes.trim_ascii().is_empty();
+            log.events += 1;
+        }
+        log.retry = fields.retry.or(log.retry);
+        let id = fields.id.as_ref().filter(|id| !id.is_empty());
+        log.first_event_id = log.first_event_id.take().or(id.cloned());
+        log.last_event_id = id.cloned().or(log.last_event_id.take());
+        let state = self.connection_mut(connection);
+        if fields.name.as_deref() == Some("endpoint") {
+            state.endpoint.get_or_insert_with(|| String::from_utf8_lossy(&reading.bytes).trim().to_owned());
+        }
+        if let Some(id) = id.filter(|_| state.events.len() < MAX_EVENT_IDS) {
+            state.events.entry(id.clone()).or_insert(SeenEvent { stream: origin, data_digest: digest(&reading.bytes) });
+        }
+    }
+
+    fn place(
+        &self,
+        id: ConnectionId,
+        stream: Option<SendId>,
+        json: Value,
+        raw: &Rc<Vec<u8>>,
+        partial: bool,
+    ) -> Message {
+        let place = Place { ledger: &self.ledger, connection: self.ledger.connection(id), stream };
+        let kind = Kind::of(&json);
+        let (about, pairing) = match kind {
+            Kind::Response => {
+                let (about, pairing) = place.pair(&json);
+                (about, Some(pairing))
+            }
+            Kind::Request | Kind::Notification => (place.attribute(&json), None),
+            Kind::Other => (None, None),
+        };
+        Message { json, raw: raw.clone(), kind, at: self.now, stream, about, pairing, partial }
+    }
+
+    fn file(&mut self, connection: ConnectionId, message: Rc<Message>, in_array: bool) {
+        // A bare JSON body on an accepted POST, such as `{}`, is for the HTTP rules alone.
+        if message.kind == Kind::Other {
+            return;
+        }
+        if message.kind == Kind::Response {
+            self.file_response(connection, &message, in_array);
+        }
+        if !message.partial {
+            self.judge.message(&self.ledger, connection, &message);
+        }
+        let owner = message.about.and_then(|send| self.ledger.exchanges.get_mut(&send));
+        if message.kind == Kind::Response {
+            let is_whole = |it: &&mut crate::ledger::Exchange| {
+                let refuses_the_batch = !in_array && message.pairing == Some(Pairing::ByPlace) && it.replies.len() == 1;
+                refuses_the_batch || it.replies.len() >= it.request.replies_due().max(1)
+            };
+            if let Some(send) = owner.filter(is_whole).map(|it| it.id) {
+                self.settle(send, Fate::Answered);
+            }
+            return;
+        }
+        if let Some(owner) = owner.filter(|it| it.related.len() < MAX_HEARD) {
+            owner.bytes_held += message.raw.len();
+            self.ledger.bytes_held += message.raw.len();
+            owner.related.push(message.clone());
+        }
+        let heard = &mut self.connection_mut(connection).heard;
+        if heard.len() == MAX_HEARD {
+            heard.pop_front();
+        }
+        heard.push_back(message.clone());
+        if message.kind == Kind::Request {
+            self.asks.push(message);
+        }
+    }
+
+    fn file_response(&mut self, connection: ConnectionId, message: &Rc<Message>, in_array: bool) {
+        let Some(exchange) = message.about.and_then(|send| self.ledger.exchanges.get_mut(&send)) else { return };
+        match message.pairing {
+            Some(Pairing::ById | Pairing::ByPlace) => exchange.replies.push(message.clone()),
+            Some(Pairing::Stray) => exchange.stray = Some(message.clone()),
+            _ => return,
+        }
+        exchange.stream.had_array |= in_array;
+        exchange.bytes_held += message.raw.len();
+        self.ledger.bytes_held += message.raw.len();
+        let state = self.connection_mut(connection);
+        state.last_reply = Some(message.at);
+        state.newest_answered = state.newest_answered.max(message.about);
+    }
+}

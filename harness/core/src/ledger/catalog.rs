@@ -1,0 +1,157 @@
+//! What the server has said that it offers.
+
+use std::{
+    collections::{HashMap, HashSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    rc::Rc,
+};
+
+use mcp_assay_schema::{Dialect, UserSchema};
+use serde_json::Value;
+
+use super::Moment;
+use crate::{
+    event::{ConnectionId, SendId},
+    protocol::{List, header, members, pointer_step},
+};
+
+/// All that any connection was shown at one revision.
+#[derive(Debug, Default)]
+pub struct Catalog {
+    pub capabilities: Option<Value>,
+    pub server_info: Value,
+    /// From `server/discover`.
+    pub supported_versions: Vec<String>,
+    pub tools: HashMap<String, Rc<Tool>>,
+    pub prompts: HashMap<String, Value>,
+    pub resources: HashSet<String>,
+    pub templates: HashSet<String>,
+    /// The lists that were followed to their last page.
+    pub complete: HashSet<List>,
+    pub cursors: HashSet<String>,
+    /// The methods that have given a result.
+    pub served: HashSet<String>,
+    /// Digests of the items, which are judged only once.
+    pub(crate) items_seen: HashSet<u64>,
+}
+
+impl Catalog {
+    pub(crate) fn add(&mut self, list: List, key: &str, item: &Value) {
+        let key = key.to_owned();
+        match list {
+            List::Tools => {
+                let mut tool = Tool::new(item);
+                tool.risk = tool.risk.max(self.tools.get(&key).map_or(Risk::Harmless, |namesake| namesake.risk));
+                self.tools.insert(key, Rc::new(tool));
+            }
+            List::Prompts => drop(self.prompts.insert(key, item.clone())),
+            List::Resources => drop(self.resources.insert(key)),
+            List::Templates => drop(self.templates.insert(key)),
+        }
+    }
+
+    /// Whether a listed resource or a template could stand for this URI.
+    pub fn may_have_resource(&self, uri: &str) -> bool {
+        let fits = |template: &String| uri.starts_with(template.split('{').next().unwrap_or_default());
+        self.resources.contains(uri) || self.templates.iter().any(fits)
+    }
+}
+
+/// What a tool's annotations say that a call may do, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Risk {
+    Harmless,
+    OpenWorld,
+    Unannotated,
+    Writes,
+}
+
+pub struct Tool {
+    pub definition: Value,
+    /// The worst of all that were ever listed under its name.
+    pub risk: Risk,
+    pub input: UserSchema,
+    pub output: Option<UserSchema>,
+    pub mirrored: Vec<MirroredParam>,
+}
+
+impl std::fmt::Debug for Tool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.definition.fmt(f)
+    }
+}
+
+/// An argument that `x-mcp-header` mirrors into a header.
+#[derive(Debug)]
+pub struct MirroredParam {
+    pub header: String,
+    /// Where it is within the arguments.
+    pub pointer: String,
+    pub schema: Value,
+}
+
+impl Tool {
+    fn new(definition: &Value) -> Self {
+        let compile = |schema| UserSchema::new(schema, Dialect::Draft2020);
+        let mut mirrored = Vec::new();
+        find_mirrored(&definition["inputSchema"], "", &mut mirrored);
+        let hints = &definition["annotations"];
+        Self {
+            risk: match (hints["readOnlyHint"].as_bool(), hints["openWorldHint"].as_bool()) {
+                (Some(true), Some(false)) => Risk::Harmless,
+                (Some(true), _) => Risk::OpenWorld,
+                _ if hints.is_null() => Risk::Unannotated,
+                _ => Risk::Writes,
+            },
+            input: compile(&definition["inputSchema"]),
+            output: definition.get("outputSchema").filter(|schema| schema.is_object()).map(compile),
+            mirrored,
+            definition: definition.clone(),
+        }
+    }
+}
+
+fn find_mirrored(schema: &Value, pointer: &str, found: &mut Vec<MirroredParam>) {
+    for (name, property) in members(&schema["properties"]) {
+        let pointer = format!("{pointer}/{}", pointer_step(name));
+        find_mirrored(property, &pointer, found);
+        if let Some(suffix) = property["x-mcp-header"].as_str() {
+            let header = format!("{}{suffix}", header::PARAM_PREFIX);
+            found.push(MirroredParam { header, pointer, schema: property.clone() });
+        }
+    }
+}
+
+/// One walk over the pages of a list.
+#[derive(Debug)]
+pub struct Listing {
+    pub list: List,
+    pub connection: ConnectionId,
+    pub revision: mcp_assay_spec::Revision,
+    pub client_name: Option<String>,
+    pub client_capabilities: Rc<Value>,
+    pub pages: Vec<SendId>,
+    /// The items' names or URIs, in order.
+    pub keys: Vec<String>,
+    pub cursors: Vec<String>,
+    pub cache_scopes: Vec<Value>,
+    pub started: Moment,
+    pub ended: Moment,
+    /// The last page has come.
+    pub complete: bool,
+}
+
+impl Listing {
+    pub fn key_set(&self) -> HashSet<&str> {
+        self.keys.iter().map(String::as_str).collect()
+    }
+
+    /// Whether the last page's cursor had been given before, so that paging would never end.
+    pub fn goes_in_circles(&self) -> bool {
+        !self.complete && self.cursors.split_last().is_some_and(|(last, earlier)| earlier.contains(last))
+    }
+}
+
+pub(crate) fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}

@@ -1,0 +1,105 @@
+//! The state of one connection.
+
+use std::{
+    collections::{BTreeSet, HashMap, VecDeque},
+    net::IpAddr,
+    rc::Rc,
+};
+
+use mcp_assay_spec::Revision;
+use serde_json::Value;
+
+use super::{Message, Moment};
+use crate::event::{ConnectionId, Ending, Pipe, SendId, Transport};
+
+#[derive(Debug)]
+pub struct Connection {
+    pub id: ConnectionId,
+    pub transport: Transport,
+    pub revision: Revision,
+    /// The server runs on this machine.
+    pub local: bool,
+    pub confirming: bool,
+    /// Counts crashes and missing replies that would be findings if they happened again.
+    pub suspicions: usize,
+    /// Counts those that did happen again.
+    pub confirmed: usize,
+    pub initialize_sent: Option<Moment>,
+    pub initialize_answered: Option<Moment>,
+    pub initialized_sent: Option<Moment>,
+    pub client_capabilities: Rc<Value>,
+    pub server_capabilities: Option<Value>,
+    pub session: Option<String>,
+    /// The server agreed to end the session.
+    pub session_deleted: bool,
+    /// The server answered 404 to a session that the client held to be live.
+    pub session_expired: bool,
+    /// The URI that an HTTP+SSE server gave for posting.
+    pub endpoint: Option<String>,
+    pub pending: BTreeSet<SendId>,
+    pub last_reply: Option<Moment>,
+    /// The newest of the sends that have been answered.
+    pub newest_answered: Option<SendId>,
+    /// The server's recent notifications and requests.
+    pub heard: VecDeque<Rc<Message>>,
+    pub events: HashMap<String, SeenEvent>,
+    pub pipe_closed: Option<(Pipe, Moment)>,
+    pub ending: Option<Ending>,
+    pub listening: Vec<IpAddr>,
+    /// When a frame was last dropped for its size. Replies that were due then are excused.
+    pub frame_dropped: Option<Moment>,
+    /// The start of the first line on stdout that was no message.
+    pub noise: Option<String>,
+    pub closed: bool,
+}
+
+/// An SSE event that had an id.
+#[derive(Clone, Copy, Debug)]
+pub struct SeenEvent {
+    pub stream: SendId,
+    pub data_digest: u64,
+}
+
+impl Connection {
+    pub(crate) fn new(id: ConnectionId, transport: Transport, revision: Revision, local: bool) -> Self {
+        Self {
+            id,
+            transport,
+            revision,
+            local,
+            confirming: false,
+            suspicions: 0,
+            confirmed: 0,
+            initialize_sent: None,
+            initialize_answered: None,
+            initialized_sent: None,
+            client_capabilities: Rc::default(),
+            server_capabilities: None,
+            session: None,
+            session_deleted: false,
+            session_expired: false,
+            endpoint: None,
+            pending: BTreeSet::new(),
+            last_reply: None,
+            newest_answered: None,
+            heard: VecDeque::new(),
+            events: HashMap::new(),
+            pipe_closed: None,
+            ending: None,
+            listening: Vec::new(),
+            frame_dropped: None,
+            noise: None,
+            closed: false,
+        }
+    }
+
+    /// The server's recent messages with this method, oldest first.
+    pub fn heard<'a>(&'a self, method: &'a str) -> impl DoubleEndedIterator<Item = &'a Message> {
+        self.heard.iter().map(Rc::as_ref).filter(move |message| message.method() == method)
+    }
+
+    /// How the server ended, if the client had not asked it to.
+    pub fn loss(&self) -> Option<&Ending> {
+        self.ending.as_ref().filter(|_| self.pipe_closed.is_none())
+    }
+}

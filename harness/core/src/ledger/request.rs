@@ -1,0 +1,84 @@
+//! One line or HTTP request from the client.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::Flaw;
+use crate::{
+    event::{Outgoing, SendId},
+    protocol::{elements, is_request_id, same_id},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Call,
+    Notification,
+    /// An answer to a request from the server.
+    Response,
+    Batch,
+    /// No JSON-RPC message.
+    Invalid,
+    /// An HTTP GET or DELETE.
+    Bodiless,
+}
+
+#[derive(Debug)]
+pub struct Request {
+    pub outgoing: Outgoing,
+    /// Null when the body is not JSON.
+    pub json: Value,
+    pub method: String,
+    pub form: Form,
+    pub flaws: Vec<Flaw>,
+    /// The client capabilities in force for it.
+    pub client: Rc<Value>,
+    /// The exchange whose `input_required` result it answers, or whose stream it resumes.
+    pub continues: Option<SendId>,
+}
+
+impl std::ops::Deref for Request {
+    type Target = Outgoing;
+
+    fn deref(&self) -> &Outgoing {
+        &self.outgoing
+    }
+}
+
+impl Request {
+    pub fn id(&self) -> Option<&Value> {
+        self.json.get("id").filter(|id| self.form != Form::Response && is_request_id(id))
+    }
+
+    /// The ids that replies may carry: its own, or those of a batch's members.
+    pub fn ids(&self) -> impl Iterator<Item = &Value> {
+        self.id().into_iter().chain(elements(&self.json).iter().filter_map(|member| member.get("id")))
+    }
+
+    pub fn has_id(&self, id: &Value) -> bool {
+        self.ids().any(|own| same_id(own, id))
+    }
+
+    /// How many replies it is owed.
+    pub fn replies_due(&self) -> usize {
+        let is_notification = |member: &&Value| member["method"].is_string() && member.get("id").is_none();
+        match self.form {
+            Form::Call | Form::Invalid => 1,
+            Form::Batch => elements(&self.json).iter().filter(|member| !is_notification(member)).count(),
+            Form::Notification | Form::Response | Form::Bodiless => 0,
+        }
+    }
+
+    /// Whether MCP lets a client send it.
+    pub fn is_legal(&self) -> bool {
+        self.flaws.iter().all(|flaw| flaw.is_legal())
+    }
+
+    pub fn hides_its_id(&self) -> bool {
+        self.flaws.iter().any(|flaw| flaw.hides_the_id())
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.http.as_ref()?.headers.get(name)
+    }
+}

@@ -1,0 +1,119 @@
+//! Cancelling the client's requests.
+
+use std::time::Duration;
+
+use super::{prelude::*, progress};
+
+/// How long after the server read a cancellation its earlier messages may still arrive.
+pub const IN_FLIGHT: Duration = Duration::from_millis(100);
+const METHOD: &str = "notifications/cancelled";
+
+pub const RULES: &[Rule] = &[
+    Rule::should("cancellation/invalid-ignored", ALL, "basic/patterns/cancellation#error-handling")
+        .says("A cancellation that is malformed or names an unknown request is ignored.")
+        .how("Send each kind, then a normal request; on HTTP both 202 and an error status are legal.")
+        .needs(need::MALFORMED)
+        .on(Survives(|notice, scene| notice.method() == METHOD && target(notice, scene).is_none()))
+        .on(Exchange(|request, scene| {
+            given(
+                request.is_sound()
+                    && request.runs_application()
+                    && request.cancelled.is_none()
+                    && request.inputs.is_empty(),
+            )?;
+            let notice = stray_cancellation(request, scene)?;
+            given(scene.twins(request).any(Exchange::succeeded))?;
+            require(request.succeeded(), "the usual result, since another id was cancelled", request.outcome())
+                .citing(notice.id)
+                .once_confirmed()
+        })),
+    Rule::must("cancellation/race-tolerated", ALL, "basic/patterns/cancellation#timing-considerations")
+        .says("A cancellation that arrives around or after the response does no harm.")
+        .how(
+            "Cancel a fast request at once and again after its answer, then check that the server still serves; a \
+             response or none are both legal.",
+        )
+        .needs(need::MALFORMED)
+        .on(Survives(|notice, scene| notice.method() == METHOD && target(notice, scene).is_some())),
+    Rule::must("cancellation/only-for-listen", since(V2026_07_28), "basic/patterns/cancellation#behavior-requirements")
+        .says(
+            "The server sends notifications/cancelled only to end a subscription, with the listen request's id as \
+             requestId.",
+        )
+        .how("Compare each requestId with the open listens.")
+        .on(Message(|notice, scene| {
+            given(notice.method() == METHOD)?;
+            let id = notice.params().get("requestId")?;
+            require(scene.history().any(|it| it.is_listen() && it.request.has_id(id)), "the id of a listen request", id)
+                .at("/params/requestId")
+        })),
+    Rule::should("cancellation/stops-work", ALL, "basic/patterns/cancellation#behavior-requirements")
+        .says("The server stops working on a cancelled request.")
+        .how(
+            "Cancel a slow tool early. Progress that keeps coming well after the server read the notice gets a \
+             warning; the specification lets work that cannot be stopped go on.",
+        )
+        .needs(need::SLOW)
+        .on(Closing(|scene| {
+            all(scene
+                .history()
+                .filter(|it| it.runs_application() && it.related(progress::METHOD).next().is_some())
+                .map(|call| {
+                    let read = scene.read_by(call.cancelled?)?;
+                    given(!call.is_streaming() || !scene.revision.is_stateless())?;
+                    let late = call.related(progress::METHOD).filter(|it| it.at.since(read) > IN_FLIGHT).count();
+                    require(late < 2, "no more progress", format_args!("{late} more notifications")).citing(call.id)
+                }))
+        })),
+    Rule::should("cancellation/no-response", until(V2025_11_25), "basic/utilities/cancellation#behavior-requirements")
+        .says("The server sends no response, not even an error, for a request it cancelled on the client's notice.")
+        .how("Needs a slow tool cancelled early; a normal result is legal if it raced or could not be stopped.")
+        .needs(need::SLOW)
+        .on(Closing(|scene| all(scene.history().map(|call| unanswered_once_cancelled(call, scene))))),
+    Rule::must("stdio/silent-after-cancel", since(V2026_07_28), "basic/transports/stdio#cancellation")
+        .over(Stdio)
+        .says("After notifications/cancelled the server sends nothing more for that request or subscription.")
+        .how(
+            "Needs a slow tool or an open listen with changes; allow a grace period, and only warn on a late \
+             response because uncancellable work may ignore the notice.",
+        )
+        .needs(need::SLOW)
+        .on(Closing(|scene| {
+            all(scene.history().map(|request| {
+                if !request.is_listen() {
+                    return unanswered_once_cancelled(request, scene).at_most(Warn);
+                }
+                let read = scene.read_by(request.cancelled?)?;
+                let is_late = |it: &&std::rc::Rc<Message>| {
+                    it.at.since(read) > IN_FLIGHT
+                        || scene.history().any(|call| call.runs_application() && (read..it.at).contains(&call.sent))
+                };
+                let late = request.related.iter().filter(|it| it.method() != METHOD).find(is_late);
+                require(late.is_none(), "nothing more on a cancelled subscription", late.map_or("", |it| it.method()))
+                    .citing(request.id)
+            }))
+        })),
+];
+
+fn target<'a>(notice: &Exchange, scene: &Scene<'a>) -> Option<&'a Exchange> {
+    let id = notice.params().get("requestId").filter(|_| notice.request.flaws.is_empty())?;
+    scene.history().rev().find(|it| it.id < notice.id && it.request.has_id(id))
+}
+
+/// A cancellation of no known request, sent while this one was open.
+pub fn stray_cancellation<'a>(request: &Exchange, scene: &Scene<'a>) -> Option<&'a Exchange> {
+    let later = scene.history().rev().take_while(|it| it.id > request.id);
+    later.filter(|it| it.method() == METHOD && request.was_open_at(it.sent)).find(|it| target(it, scene).is_none())
+}
+
+fn unanswered_once_cancelled(call: &Exchange, scene: &Scene) -> Judgement {
+    given(call.runs_application() && call.is_sound())?;
+    let cancelled = call.cancelled?;
+    let usual =
+        scene.twins(call).filter(|it| it.cancelled.is_none() && it.succeeded()).filter_map(Exchange::took).min()?;
+    // Any later, and the response may have been on its way already.
+    let remaining = usual.checked_sub(cancelled.since(call.sent)).filter(|remaining| *remaining > IN_FLIGHT / 2)?;
+    let Some(reply) = call.reply() else { return held() };
+    let ran_to_its_end = call.succeeded() && reply.at.since(cancelled) > remaining / 2;
+    broken("no response", call.outcome()).citing(call.id).at_most_if(ran_to_its_end, Advice)
+}

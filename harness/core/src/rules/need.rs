@@ -1,0 +1,92 @@
+//! What rules need before they can be exercised, and how a user can supply it.
+
+use mcp_assay_spec::Revision;
+
+use crate::{ledger::Ledger, protocol::declares};
+
+#[derive(Clone, Copy)]
+pub struct Need {
+    /// Without this, the rule does not apply.
+    condition: Condition,
+    /// What would exercise the rule, where it applies.
+    pub hint: &'static str,
+}
+
+#[derive(Clone, Copy)]
+enum Condition {
+    Always,
+    Declared(&'static str),
+    Undeclared(&'static str),
+    /// Whether the server also speaks the revisions that have a handshake.
+    Handshake(bool),
+}
+
+impl Need {
+    pub const TRAFFIC: Self = always("the server sent nothing that it applies to");
+
+    pub(super) fn unmet(self, ledger: &Ledger, revision: Revision) -> Option<String> {
+        let has = |path| Some(declares(ledger.catalog(revision).capabilities.as_ref()?, path));
+        match self.condition {
+            Condition::Declared(path) if has(path) == Some(false) => {
+                Some(format!("the server does not declare {path}"))
+            }
+            Condition::Undeclared(path) if has(path) == Some(true) => Some(format!("the server declares {path}")),
+            Condition::Handshake(wanted) if ledger.speaks_handshake() == Some(!wanted) => {
+                Some(format!("the server {} initialize", if wanted { "does not accept" } else { "also accepts" }))
+            }
+            _ => None,
+        }
+    }
+}
+
+const fn always(hint: &'static str) -> Need {
+    Need { condition: Condition::Always, hint }
+}
+
+const fn with(capability: &'static str, hint: &'static str) -> Need {
+    Need { condition: Condition::Declared(capability), hint }
+}
+
+/// The need for a tool of some kind, with the settings that make one available.
+macro_rules! tool {
+    ($kind:literal) => {
+        with("tools", concat!("needs a permitted tool ", $kind, " (--allow-tool, or `arguments` under [tools.NAME])"))
+    };
+}
+
+const NOTHING_LISTED: &str = "the server lists nothing that it applies to";
+const CHANGE: &str = "needs a call that changes a list or a resource ([[changes]] in mcp-assay.toml)";
+
+pub const MALFORMED: Need = always("needs a reply to malformed input, which a remote URL gets only with --disruptive");
+pub const TOOLS: Need = with("tools", NOTHING_LISTED);
+pub const RESOURCES: Need = with("resources", NOTHING_LISTED);
+pub const PROMPTS: Need = with("prompts", NOTHING_LISTED);
+pub const COMPLETIONS: Need = with("completions", NOTHING_LISTED);
+pub const NO_COMPLETIONS: Need = Need { condition: Condition::Undeclared("completions"), ..Need::TRAFFIC };
+pub const SUBSCRIBE: Need = with("resources.subscribe", NOTHING_LISTED);
+pub const LOGGING: Need = with("logging", Need::TRAFFIC.hint);
+pub const TASK_LIST: Need = with("tasks.list", Need::TRAFFIC.hint);
+pub const STATELESS_ONLY: Need = Need { condition: Condition::Handshake(false), ..Need::TRAFFIC };
+pub const BOTH_ERAS: Need = Need { condition: Condition::Handshake(true), ..Need::TRAFFIC };
+pub const PAGES: Need = always("needs a list with several pages");
+pub const SESSION: Need = always("needs a server that issues session ids");
+pub const EVENT_STREAM: Need = always("needs a server that replies with event streams");
+pub const RESUMPTION: Need = always("needs a server whose event streams can be resumed");
+pub const LOCAL: Need = always("needs a server on this machine");
+pub const STARTED: Need = always("needs a server that we start (URL -- COMMAND), on Linux");
+pub const TWO_CONNECTIONS: Need = always("needs two connections at once, and a list of at most 20 pages");
+pub const LISTEN: Need = always("needs a server that acknowledges subscriptions/listen");
+
+pub const CALL: Need = tool!("that can be called");
+pub const STRUCTURED: Need = tool!("that returns structured content");
+pub const MEDIA: Need = tool!("that returns media or a resource");
+pub const SLOW: Need = tool!("that is slow or reports progress");
+pub const LOGS: Need = tool!("that logs");
+pub const ASKS: Need = tool!("that asks the client for input");
+pub const MIRRORED: Need = tool!("with an x-mcp-header argument");
+
+pub const TOOLS_CHANGE: Need = with("tools.listChanged", CHANGE);
+pub const RESOURCES_CHANGE: Need = with("resources.listChanged", CHANGE);
+pub const PROMPTS_CHANGE: Need = with("prompts.listChanged", CHANGE);
+pub const RESOURCE_UPDATE: Need = with("resources.subscribe", CHANGE);
+pub const ANY_CHANGE: Need = always(CHANGE);

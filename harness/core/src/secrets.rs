@@ -1,0 +1,145 @@
+//! Keeps credentials out of everything that we write.
+
+use std::{borrow::Cow, rc::Rc, sync::LazyLock};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use regex::{Regex, RegexSet};
+
+pub const MASK: &str = "***";
+/// Shorter values, such as `1` or `debug`, are no secrets, and masking them would ruin the report.
+const MIN_LENGTH: usize = 6;
+/// A secret that was cut short is still masked, from this many bytes on.
+const MIN_PREFIX: usize = 10;
+
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let words =
+        "pass(word|wd|phrase|code)?|pwd|secret|token|api[-_ ]?key|(access|private|secret)[-_ ]?key|credentials?";
+    Regex::new(&format!("(?i-u)({words})$|^(key|auth|sig|signature)$")).expect("a valid pattern")
+});
+
+/// Whether a parameter or option of this name is likely to hold a credential.
+pub fn is_secret_name(name: &str) -> bool {
+    let is_paging = ["page", "next", "continuation", "progress", "max", "by"].iter();
+    SECRET_NAME.is_match(name) && !is_paging.into_iter().any(|word| name.to_ascii_lowercase().starts_with(word))
+}
+
+/// Whether text holds something shaped like a well-known kind of credential.
+pub fn looks_like_credential(text: &str) -> bool {
+    static SHAPES: LazyLock<RegexSet> = LazyLock::new(|| {
+        RegexSet::new([
+            r"(?-u)\b(sk|pk|rk)[-_](live|test|proj|ant)?[-_]?[A-Za-z0-9_-]{16,}",
+            r"(?-u)\b(gh[pousr]_[A-Za-z0-9]{20,}|AKIA[0-9A-Z]{16}|xox[abp]-[A-Za-z0-9-]{10,})",
+            r"(?-u)\b[Bb]earer [A-Za-z0-9._~+/-]{16,}",
+            r"-----BEGIN [A-Z ]*PRIVATE KEY",
+            r#"(?i-u)(password|secret|api[_-]?key)"? ?[=:] ?"?[a-z]*[0-9][a-z0-9_!-]{5,}"#,
+            r"://[A-Za-z0-9_.-]+:[A-Za-z0-9_.!%-]{4,}@",
+        ])
+        .expect("valid patterns")
+    });
+    SHAPES.is_match(text)
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Secrets {
+    /// Longest first, so that one secret inside another leaves nothing behind.
+    masked: Rc<Vec<String>>,
+    /// Those that are surely credentials, and not merely settings that might be.
+    credentials: Rc<Vec<String>>,
+}
+
+impl Secrets {
+    /// Adds the value of a variable or header, and the forms in which a server may repeat it.
+    pub fn add_named(&mut self, name: &str, value: &str) {
+        let is_credential = is_secret_name(name) || ["authorization", "cookie"].contains(&&*name.to_ascii_lowercase());
+        self.add(value, is_credential);
+        self.add_found_in(value);
+        if let Some((scheme, token)) = value.split_once(' ').filter(|_| is_credential) {
+            self.add(token.trim(), true);
+            let login = STANDARD.decode(token).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"));
+            let login = String::from_utf8(login.unwrap_or_default()).unwrap_or_default();
+            login.split_once(':').inspect(|(_, password)| self.add(password, true));
+        }
+        for (_, part) in value.split(';').filter(|_| is_credential).filter_map(|pair| pair.split_once('=')) {
+            self.add(part.trim(), true);
+        }
+    }
+
+    /// Adds the passwords and keys in a command's arguments, such as `--token X` and `KEY=X`.
+    pub fn add_arguments(&mut self, arguments: &[String]) {
+        for (index, argument) in arguments.iter().enumerate() {
+            self.add_found_in(argument);
+            let option = index.checked_sub(1).and_then(|before| arguments[before].strip_prefix('-'));
+            if option.is_some_and(|name| is_secret_name(name.trim_start_matches('-'))) {
+                self.add(argument, true);
+            }
+        }
+    }
+
+    /// Adds what stands in a text as a URL's password, as `key=value`, or after `Bearer`.
+    pub fn add_found_in(&mut self, text: &str) {
+        let logins = text.split("://").skip(1).filter_map(|rest| rest.split(['/', ' ']).next()?.rsplit_once('@'));
+        for (login, _) in logins {
+            let (user, password) = login.split_once(':').unwrap_or(("", login));
+            self.add(password, !user.is_empty());
+            self.add(&STANDARD.encode(login), true);
+        }
+        for (name, value) in text.split(['?', '&', ';', ' ', '#']).filter_map(|pair| pair.split_once('=')) {
+            let name = name.trim_start_matches('-');
+            if is_secret_name(name) || name.to_ascii_lowercase().ends_with("_key") {
+                self.add(value.trim_matches(['"', '\'']), true);
+            }
+        }
+        for token in text.split("Bearer ").skip(1).filter_map(|rest| rest.split([' ', '"', '\'']).next()) {
+            self.add(token, true);
+        }
+        // Only long words can be keys, which spares most runs the cost of compiling the patterns.
+        let is_key = |word: &&str| word.len() >= 20 && word.contains(char::is_numeric) && looks_like_credential(word);
+        text.split(['/', ' ', '=', '?', '&']).filter(is_key).for_each(|word| self.add(word, true));
+    }
+
+    fn add(&mut self, value: &str, is_credential: bool) {
+        if value.len() < MIN_LENGTH {
+            return;
+        }
+        let quoted = serde_json::Value::from(value).to_string();
+        let decoded = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
+        let masked = Rc::make_mut(&mut self.masked);
+        masked.extend([value, &quoted[1..quoted.len() - 1], &decoded].map(str::to_owned));
+        masked.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        masked.dedup();
+        if is_credential {
+            Rc::make_mut(&mut self.credentials).push(value.to_owned());
+        }
+    }
+
+    pub fn has_credential(&self, text: &str) -> bool {
+        self.credentials.iter().any(|credential| text.contains(credential))
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut text = Cow::Borrowed(text);
+        for secret in self.masked.iter() {
+            if text.contains(secret) {
+                text = text.replace(secret, MASK).into();
+            }
+        }
+        for secret in self.masked.iter().filter(|secret| secret.len() > MIN_PREFIX) {
+            text = mask_cut_short(text, secret);
+        }
+        text
+    }
+}
+
+/// Masks the start of a secret where the text breaks off: at an ellipsis, or at its end.
+fn mask_cut_short<'a>(text: Cow<'a, str>, secret: &str) -> Cow<'a, str> {
+    let prefix = &secret[..secret.floor_char_boundary(MIN_PREFIX)];
+    let cut = text.match_indices(prefix).find_map(|(start, _)| {
+        let shared = text[start..].chars().zip(secret.chars()).take_while(|(a, b)| a == b);
+        let end = start + shared.map(|(character, _)| character.len_utf8()).sum::<usize>();
+        (end == text.len() || text[end..].starts_with('…') || text[end..].starts_with("...")).then_some((start, end))
+    });
+    match cut {
+        Some((start, end)) => mask_cut_short(format!("{}{MASK}{}", &text[..start], &text[end..]).into(), secret),
+        None => text,
+    }
+}

@@ -1,0 +1,63 @@
+//! From bytes to JSON: lines, server-sent events, and what each frame holds.
+
+mod lines;
+mod reading;
+mod sse;
+
+pub use lines::LineSplitter;
+pub use reading::{Defect, LineReader, Reading, duplicate_key, read};
+pub use sse::SseDecoder;
+
+/// The largest frame that we hold. A longer one is dropped, which is our limit and no violation.
+pub const MAX_FRAME_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub bytes: Vec<u8>,
+    pub framing: Framing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Framing {
+    /// `unseparated` says that no newline came between the previous message and this one.
+    Line {
+        unseparated: bool,
+    },
+    /// A whole HTTP body.
+    Body,
+    Event(SseFields),
+    /// Past [`MAX_FRAME_BYTES`]; the frame's bytes are empty.
+    TooLong,
+}
+
+impl Frame {
+    pub fn too_long() -> Self {
+        Self { bytes: Vec::new(), framing: Framing::TooLong }
+    }
+
+    pub fn fields(&self) -> Option<&SseFields> {
+        match &self.framing {
+            Framing::Event(fields) => Some(fields),
+            _ => None,
+        }
+    }
+}
+
+/// An event's fields other than its data, as written in that very event.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SseFields {
+    pub name: Option<String>,
+    pub id: Option<String>,
+    pub retry: Option<u64>,
+    pub has_data: bool,
+    /// A line of JSON without `data:` before it, which clients discard.
+    pub bare_json: bool,
+    /// The stream ended before the event's blank line, so clients discard it.
+    pub unfinished: bool,
+}
+
+impl SseFields {
+    pub fn is_message(&self) -> bool {
+        self.name.as_deref().is_none_or(|name| name.is_empty() || name == "message")
+    }
+}

@@ -1,0 +1,26 @@
+name: cancellation/invalid
+session: second
+disruptive: true
+each:
+  params: [{ requestId: 987654321 }, { requestId: mcp-assay, reason: a test }, {}, { requestId: { an: object } }]
+steps:
+  - { notify: notifications/cancelled, params: "${params}" }
+---
+name: cancellation/at-once-and-too-late
+session: second
+disruptive: true
+steps:
+  - { request: "${list}", as: finished }
+  - cancel: finished
+  - { request: "${list}", as: racing, wait: never }
+  - cancel: racing
+---
+name: cancellation/slow-call
+disruptive: true
+each:
+  call: $slow-calls
+steps:
+  - { request: "${call.method}", params: "${call.params}", meta: { progressToken: cancelled }, as: slow, wait: never }
+  - pause: 25
+  - cancel: slow
+  - { await: slow, patience: "${call.patience}" }

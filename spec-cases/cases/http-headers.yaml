@@ -1,0 +1,47 @@
+name: http/standard-headers
+when: { since: 2026-07-28, transports: [http] }
+each:
+  method: ["${list}", server/discover]
+  header:
+    - { name: MCP-Protocol-Version, value: null }
+    - { name: MCP-Protocol-Version, value: "2099-12-31" }
+    - { name: Mcp-Method, value: null }
+    - { name: Mcp-Method, value: mcp-assay/other }
+    - { name: Mcp-Method, value: resources/templates/list }
+    - { name: Mcp-Method, value: Tools/List }
+    - { name: Mcp-Method, value: Server/Discover }
+steps:
+  - request: ${method}
+    headers: { "${header.name}": "${header.value}" }
+---
+name: http/version-in-the-body-differs
+when: { since: 2026-07-28, transports: [http] }
+each:
+  version: ["2099-12-31", "2025-11-25"]
+steps:
+  - request: ${list}
+    meta: { io.modelcontextprotocol/protocolVersion: "${version}" }
+    headers: { MCP-Protocol-Version: "${revision}" }
+---
+name: http/header-names-in-lower-case
+when: { since: 2026-07-28, transports: [http] }
+steps:
+  - { request: "${list}", lower-case-headers: true }
+---
+name: http/headers-of-calls
+when: { since: 2026-07-28, transports: [http] }
+each:
+  call: $header-probes
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    headers: { "${call.header}": "${call.value}" }
+---
+name: http/illegal-characters-in-the-name
+when: { since: 2026-07-28, transports: [http] }
+each:
+  call: $missing-things
+steps:
+  - request: ${call.method}
+    params: { "${call.member}": "mcp-assay:é" }
+    headers: { Mcp-Name: "mcp-assay:é" }

@@ -1,0 +1,135 @@
+name: http/foreign-origin
+about: Also origins that only start or end like a local one.
+when: { transports: [http, sse] }
+each:
+  origin: [http://mcp-assay.invalid, "http://localhost.mcp-assay.invalid", "http://127.0.0.1.mcp-assay.invalid:80"]
+steps:
+  - { request: "${ping}", headers: { Origin: "${origin}" } }
+---
+name: http/foreign-origin-on-calls
+when: { transports: [http] }
+each:
+  call: $named-calls
+steps:
+  - { request: "${call.method}", params: "${call.params}", headers: { Origin: http://mcp-assay.invalid } }
+---
+name: http/foreign-origin-on-initialize
+when: { until: 2025-11-25, transports: [http] }
+session: unopened
+steps:
+  - request: initialize
+    params: { protocolVersion: "${revision}", capabilities: {}, clientInfo: { name: mcp-assay, version: "1" } }
+    headers: { Origin: http://mcp-assay.invalid }
+---
+name: http/foreign-origin-on-other-methods
+when: { until: 2025-11-25, transports: [http] }
+session: fresh
+steps:
+  - { http: GET, headers: { Origin: http://mcp-assay.invalid }, as: stream }
+  - disconnect: stream
+  - { http: DELETE, headers: { Origin: http://mcp-assay.invalid } }
+---
+name: http/foreign-origin-on-the-stream
+when: { transports: [sse] }
+session: unopened
+steps:
+  - { http: GET, headers: { Origin: http://mcp-assay.invalid }, as: stream }
+  - disconnect: stream
+---
+name: http/accept-anything
+when: { transports: [http] }
+steps:
+  - { request: "${ping}", headers: { Accept: "*/*" } }
+---
+name: http/malformed-notification
+when: { transports: [http] }
+session: second
+steps:
+  - json: { jsonrpc: "2.0", method: notifications/cancelled, params: text }
+  - json: { jsonrpc: "1.0", method: notifications/cancelled }
+---
+name: http/unsolicited-response
+when: { until: 2025-11-25, transports: [http] }
+session: second
+disruptive: true
+steps:
+  - json: { jsonrpc: "2.0", id: mcp-assay, result: {} }
+---
+name: http/version-header
+when: { since: 2025-06-18, until: 2025-11-25, transports: [http] }
+each:
+  version: ["1900-01-01", "2099-12-31", mcp-assay, "${revision}-mcp-assay", null]
+steps:
+  - { request: "${list}", headers: { MCP-Protocol-Version: "${version}" } }
+---
+name: http/version-header-on-other-methods
+when: { since: 2025-06-18, until: 2025-11-25, transports: [http] }
+session: fresh
+steps:
+  - { http: GET, headers: { MCP-Protocol-Version: "1900-01-01" }, as: stream }
+  - disconnect: stream
+---
+name: http/sessions
+when: { until: 2025-11-25, transports: [http] }
+session: fresh
+each:
+  issued: $sessions
+steps:
+  - { request: "${list}", headers: { Mcp-Session-Id: null } }
+  - { request: "${list}", headers: { Mcp-Session-Id: 00000000-0000-4000-8000-000000000000 } }
+  - http: DELETE
+  - request: ${list}
+  - request: ping
+  - { http: GET, as: stream }
+  - disconnect: stream
+---
+name: http/resume-a-finished-stream
+when: { until: 2025-11-25, transports: [http] }
+session: fresh
+each:
+  resumable: $event-ids
+steps:
+  - { request: "${list}", as: first }
+  - request: ping
+  - request: ${list}
+  - { http: GET, headers: { Last-Event-ID: "${first.event}" }, as: stream }
+  - pause: 50
+  - disconnect: stream
+---
+name: http/disconnect-and-resume
+when: { until: 2025-11-25, transports: [http] }
+session: fresh
+each:
+  resumable: $event-ids
+  call: $slow-calls
+steps:
+  - { request: "${call.method}", params: "${call.params}", meta: { progressToken: resumed }, as: slow, wait: activity }
+  - disconnect: slow
+  - { await: slow, patience: "${call.patience}" }
+---
+name: http/id-in-use
+when: { until: 2025-11-25, transports: [http] }
+session: fresh
+each:
+  call: $slow-calls
+steps:
+  - { request: "${call.method}", params: "${call.params}", id: shared, as: slow, wait: never }
+  - pause: 30
+  - { request: ping, id: shared }
+  - { await: slow, patience: "${call.patience}" }
+---
+name: http/second-stream
+about: It stays open, so that a message sent on both shows.
+when: { until: 2025-11-25, transports: [http] }
+stage: opening
+steps:
+  - { http: GET, wait: never }
+---
+name: http/older-clients
+when: { stateless-only: true, transports: [http] }
+steps:
+  - { http: GET, as: stream }
+  - disconnect: stream
+  - http: DELETE
+  - { request: "${list}", headers: { Last-Event-ID: mcp-assay-1 } }
+  - { request: "${list}", headers: { Mcp-Session-Id: mcp-assay-session } }

@@ -1,0 +1,121 @@
+name: lifecycle/first-requests
+about: A stateless server owes nothing to earlier requests, and needs none.
+when: { since: 2026-07-28 }
+session: second
+stage: opening
+steps:
+  - request: ${list}
+    meta: { io.modelcontextprotocol/clientCapabilities: null }
+    wait: reply
+  - request: ${list}
+---
+name: lifecycle/required-meta
+when: { since: 2026-07-28 }
+session: second
+each:
+  method: ["${list}", server/discover]
+steps:
+  - request: ${method}
+    meta: { io.modelcontextprotocol/clientCapabilities: null }
+---
+name: lifecycle/required-meta-on-calls
+when: { since: 2026-07-28 }
+session: second
+each:
+  call: $named-calls
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    meta: { io.modelcontextprotocol/clientCapabilities: null }
+---
+name: lifecycle/required-version
+when: { stateless-only: true }
+session: second
+steps:
+  - request: ${list}
+    meta: { io.modelcontextprotocol/protocolVersion: null }
+  - request: server/discover
+    remove: [/params/_meta]
+---
+name: lifecycle/optional-client-info
+when: { since: 2026-07-28 }
+each:
+  method: ["${list}", server/discover]
+steps:
+  - request: ${method}
+    meta: { io.modelcontextprotocol/clientInfo: null }
+---
+name: lifecycle/other-client-name
+about: The same name before and after rules out change over time.
+when: { since: 2026-07-28 }
+each:
+  method: $short-lists
+  other: [claude-ai, another-client]
+steps:
+  - list: ${method}
+  - list: ${method}
+    meta: { io.modelcontextprotocol/clientInfo: { name: "${other}", version: "1.0.0" } }
+  - list: ${method}
+---
+name: lifecycle/other-client-name-discovers
+when: { since: 2026-07-28 }
+steps:
+  - request: server/discover
+  - request: server/discover
+    meta: { io.modelcontextprotocol/clientInfo: { name: another-client, version: "1.0.0" } }
+  - request: server/discover
+---
+name: lifecycle/unknown-version
+when: { since: 2026-07-28 }
+session: second
+each:
+  version: ["1900-01-01", "2099-12-31", 2026-07-28-mcp-assay]
+  method: ["${list}", server/discover]
+steps:
+  - request: ${method}
+    meta: { io.modelcontextprotocol/protocolVersion: "${version}" }
+---
+name: lifecycle/claimed-stateless-version
+when: { since: 2026-07-28 }
+session: second
+each:
+  version: $unproven-stateless-versions
+steps:
+  - request: server/discover
+    meta: { io.modelcontextprotocol/protocolVersion: "${version}" }
+---
+name: lifecycle/unknown-offer
+about: On stdio, where a process costs time, the second session makes this offer.
+when: { until: 2025-11-25, transports: [http, sse] }
+session: unopened
+each:
+  version: ["2099-12-31", 2025-11-25-mcp-assay]
+steps:
+  - request: initialize
+    params:
+      protocolVersion: ${version}
+      capabilities: { experimental: { mcp-assay: {} } }
+      clientInfo: { name: mcp-assay, version: "1" }
+---
+name: lifecycle/unknown-offer-again
+about: Only the echo of an unknown version is judged in answer to a second initialize.
+when: { until: 2025-11-25, transports: [stdio] }
+session: second
+stage: late
+each:
+  version: ["2099-12-31", 2025-11-25-mcp-assay]
+steps:
+  - request: initialize
+    params: { protocolVersion: "${version}", capabilities: {}, clientInfo: { name: mcp-assay, version: "1" } }
+---
+name: lifecycle/ping
+when: { until: 2025-11-25 }
+steps:
+  - request: ping
+  - { request: ping, params: {} }
+  - { request: ping, meta: { com.example/note: a value } }
+---
+name: lifecycle/roots-changed
+when: { until: 2025-11-25 }
+steps:
+  - notify: notifications/roots/list_changed

@@ -1,0 +1,40 @@
+name: logging/every-level
+when: { until: 2025-11-25, declares: logging }
+each:
+  level: [emergency, alert, critical, error, warning, notice, info, debug]
+steps:
+  - { request: logging/setLevel, params: { level: "${level}" } }
+---
+name: logging/unknown-level
+when: { until: 2025-11-25, declares: logging }
+session: second
+each:
+  level: [mcp-assay, warn]
+steps:
+  - { request: logging/setLevel, params: { level: "${level}" } }
+---
+name: logging/set-level-filters
+when: { until: 2025-11-25, declares: logging }
+each:
+  call: $logging-calls
+steps:
+  - { request: logging/setLevel, params: { level: "${call.level}" } }
+  - { request: "${call.method}", params: "${call.params}" }
+  - { request: logging/setLevel, params: { level: debug } }
+---
+name: logging/level-in-meta
+about: The call without a level comes right after one with, to which the level may have stuck.
+when: { since: 2026-07-28 }
+each:
+  call: $logging-calls
+steps:
+  - { request: "${call.method}", params: "${call.params}", meta: { io.modelcontextprotocol/logLevel: "${call.level}" } }
+  - { request: "${call.method}", params: "${call.params}" }
+---
+name: logging/unknown-level-in-meta
+when: { since: 2026-07-28 }
+session: second
+each:
+  level: [mcp-assay, warn]
+steps:
+  - { request: "${list}", meta: { io.modelcontextprotocol/logLevel: "${level}" } }
