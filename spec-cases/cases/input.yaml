@@ -103,3 +103,12 @@ each:
   call: $abandoned-retries
 steps:
   - { request: "${call.method}", params: "${call.params}", retry: never }
+---
+name: input/with-other-sub-capabilities
+about: Without a handshake, another set of capabilities costs no process.
+when: { since: 2026-07-28 }
+client: limited
+each:
+  call: $asking-calls
+steps:
+  - { request: "${call.method}", params: "${call.params}" }

@@ -119,3 +119,19 @@ name: lifecycle/roots-changed
 when: { until: 2025-11-25 }
 steps:
   - notify: notifications/roots/list_changed
+---
+name: lifecycle/interleaved-clients
+when: { since: 2026-07-28 }
+session: second
+together: true
+each:
+  client: [one-client, another-client]
+  method: ["${list}", server/discover]
+steps:
+  - request: ${method}
+    meta:
+      io.modelcontextprotocol/clientInfo: { name: "${client}", version: "1.0.0" }
+      io.modelcontextprotocol/clientCapabilities: { experimental: { "${client}": {} } }
+    as: sent
+    wait: never
+  - await: sent

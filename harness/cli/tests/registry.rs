@@ -14,17 +14,54 @@ use support::{Ran, assay_in, reference, repository, with};
 const AT_ONCE: usize = 6;
 
 /// Faults that by their nature break a second requirement.
-const ALSO_BROKEN: &[(&str, &str)] = &[];
+const ALSO_BROKEN: &[(&str, &str)] = &[
+    ("cancellation/invalid-ignored", "jsonrpc/notification-not-answered"),
+    ("cancellation/invalid-ignored", "jsonrpc/one-response-per-request"),
+    ("cancellation/invalid-ignored", "jsonrpc/response-id-matches"),
+    ("completion/capability-declared", "completion/unsupported-error"),
+    ("http/get-stream-no-responses", "http/stream-includes-response"),
+    ("http/get-stream-no-responses", "jsonrpc/one-response-per-request"),
+    ("http/no-broadcast", "http/get-stream-unrelated"),
+    ("http/stream-includes-response", "http/retry-before-close"),
+    ("http/stream-messages-related", "http/no-broadcast"),
+    ("jsonrpc/invalid-request", "jsonrpc/invalid-params"),
+    ("jsonrpc/reserved-codes-unused", "jsonrpc/invalid-params"),
+    ("lifecycle/initialize-answered", "version/unsupported-countered"),
+    ("lifecycle/initialize-first", "lifecycle/no-requests-before-initialized"),
+    ("mrtr/responses-validated", "sampling/reply-validated"),
+    ("pagination/cursor-stable", "tools/list-changed-sent"),
+    ("resources/capability-declared", "lifecycle/server-capabilities-respected"),
+    ("robustness/no-crash:late-cancel", "cancellation/race-tolerated"),
+    ("schema/input-required-result", "mrtr/responses-validated"),
+    ("stdio/silent-after-cancel", "cancellation/stops-work"),
+    ("tools/capability-declared", "lifecycle/server-capabilities-respected"),
+    ("version/dual-era-follows-client", "ping/answered"),
+    ("version/dual-era-follows-client", "prompts/list-answered-legacy"),
+    ("version/dual-era-follows-client", "resources/list-answered-legacy"),
+    ("version/dual-era-follows-client", "tools/list-answered-legacy"),
+    ("version/dual-era-follows-client", "pagination/invalid-cursor-error"),
+];
 
 /// Variants that are legal, but go against a SHOULD.
-const TRULY_WARNED: &[(&str, &str)] = &[];
+const TRULY_WARNED: &[(&str, &str)] = &[
+    ("get-405", "http/priming-event"),
+    ("ignores-cancellation", "cancellation/stops-work"),
+    ("no-event-ids", "http/priming-event"),
+    ("no-session-id", "http/priming-event"),
+];
 
 fn main() {
     let mut trials = vec![Trial::test("every_rule_has_a_fault", every_rule_has_a_fault)];
     for transport in ["stdio", "http", "sse"] {
         trials.push(Trial::test(format!("clean/{transport}"), move || clean_server_trips_nothing(transport)));
     }
-    trials.extend(faults().iter().map(|it| Trial::test(format!("fault/{}", it.name), move || trips_its_rule(it))));
+    // The deep bugs are for the fuzzer.
+    trials.extend(
+        faults()
+            .iter()
+            .filter(|it| !it.name.starts_with("deep/"))
+            .map(|it| Trial::test(format!("fault/{}", it.name), move || trips_its_rule(it))),
+    );
     trials.extend(variants().iter().map(|it| Trial::test(format!("variant/{}", it.name), move || fails_nothing(it))));
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert(AT_ONCE);
@@ -42,7 +79,8 @@ fn ensure(holds: bool, problem: &str, ran: &Ran) -> Result<(), Failed> {
 
 fn every_rule_has_a_fault() -> Result<(), Failed> {
     let ruled: BTreeSet<_> = rules::all().map(|rule| rule.id).collect();
-    let tripped: BTreeSet<_> = faults().iter().map(|fault| fault.rule.as_str()).collect();
+    let tripped: BTreeSet<_> =
+        faults().iter().filter(|it| !it.name.starts_with("deep/")).map(|fault| fault.rule.as_str()).collect();
     assert_eq!(ruled.len(), rules::all().count(), "two rules share an id");
     assert_eq!(Vec::from_iter(ruled.symmetric_difference(&tripped)), Vec::<&&str>::new());
     assert!(rules::all().all(|rule| !rule.requirement.is_empty() && !rule.how.is_empty()));
@@ -57,10 +95,22 @@ fn clean_server_trips_nothing(transport: &str) -> Result<(), Failed> {
 }
 
 fn trips_its_rule(fault: &Fault) -> Result<(), Failed> {
-    let ran = check(&["--revision", &fault.revision, "--timeout", "2s"], &fault.transport, &["--fault", &fault.name]);
+    let revisions =
+        if fault.rule == "version/dual-era-follows-client" { "2025-11-25,2026-07-28" } else { &fault.revision };
+    let ran = check(&["--revision", revisions, "--timeout", "2s"], &fault.transport, &["--fault", &fault.name]);
     ensure(ran.rules(Outcome::Advice).contains(fault.rule.as_str()), "its rule was not tripped", &ran)?;
     let others: Vec<_> = ran.rules(Outcome::Warn).into_iter().filter(|rule| *rule != fault.rule).collect();
-    ensure(others.iter().all(|other| ALSO_BROKEN.contains(&(&fault.name, other))), "other rules were tripped too", &ran)
+    // Dying of an input breaks both the requirement to cope with it and the one to stay alive.
+    let is_expected = |other: &&str| {
+        ALSO_BROKEN.contains(&(&fault.name, other))
+            || (other.starts_with("robustness/") && ends_the_server(&ran, &fault.rule))
+    };
+    ensure(others.iter().all(is_expected), "other rules were tripped too", &ran)
+}
+
+fn ends_the_server(ran: &Ran, rule: &str) -> bool {
+    let mut findings = ran.report.results().filter(|it| it.rule == rule).filter_map(|it| it.finding.as_ref());
+    findings.any(|finding| finding.expected == "the server keeps serving")
 }
 
 fn fails_nothing(variant: &Variant) -> Result<(), Failed> {

@@ -70,7 +70,9 @@ impl Client {
     /// Waits for the reply, or for a listen's first message, as long as the timeout allows.
     pub async fn reply(&self, send: SendId) -> Result<(), Lost> {
         if self.reply_by(send, None).await? {
-            let was_cut = self.look(send, |it| it.fate == Some(Fate::Cut) || it.status() >= Some(500)) == Some(true);
+            let was_cut = self.look(send, |it| {
+                it.fate == Some(Fate::Cut) || it.status() >= Some(500) || (it.is_sound() && it.status() == Some(404))
+            }) == Some(true);
             return if was_cut { self.fence().await } else { Ok(()) };
         }
         self.answer_held(Answer::Accept).await;
@@ -88,6 +90,17 @@ impl Client {
             self.cancel(send).await;
         }
         self.disconnect(send);
+        Ok(())
+    }
+
+    /// Waits until `patience` after the request. One that is neither cancelled nor waiting for our
+    /// answer is due by then, and gets as long again; only after a disconnect does silence count.
+    pub async fn reply_within(&self, send: SendId, patience: Duration) -> Result<(), Lost> {
+        let is_due = self.answering.get() != Answer::Hold && self.look(send, |it| it.cancelled.is_none()) == Some(true);
+        let patience = if is_due { patience * 2 + AFTER_A_STRAY } else { patience };
+        if !self.reply_by(send, Some(patience)).await? && self.look(send, Exchange::was_dropped) == Some(true) {
+            self.tap.feed(EventKind::Deadline { send });
+        }
         Ok(())
     }
 
@@ -211,8 +224,7 @@ impl Client {
 
     /// Waits for every call that is still running, and has not been cancelled.
     pub async fn drain(&self) -> Result<(), Lost> {
-        let is_due =
-            |it: &&Exchange| it.is_sound() && !it.is_listen() && it.cancelled.is_none() && it.stream.end.is_none();
+        let is_due = |it: &&Exchange| it.is_sound() && !it.is_listen() && it.cancelled.is_none() && !it.was_dropped();
         let due: Vec<_> = self.tap.hub.ledger().pending(self.id()).filter(is_due).map(|it| it.id).collect();
         for send in due {
             self.reply(send).await?;

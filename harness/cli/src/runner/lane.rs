@@ -101,10 +101,12 @@ impl Lane {
             client.open_event_stream().await.map_err(Unopened)?;
             return Ok(client);
         }
+        let mut offer_is_suspect = false;
         if is_first_second {
             if self.offer_impossible_version(&client).await {
                 return Ok(client);
             }
+            offer_is_suspect = client.tap.state().suspicions > 0;
             if client.tap.state().initialize_answered.is_some() || client.check_alive().is_err() {
                 client.close().await;
                 client = connect()?;
@@ -125,6 +127,13 @@ impl Lane {
                             BEFORE_INITIALIZED
                         })
                         .await;
+                }
+                // This copy has started beside the others, so the one before did not lose a fight.
+                if offer_is_suspect && !self.server.one_at_a_time.get() {
+                    let another = connect()?;
+                    another.tap.feed(EventKind::Confirming(true));
+                    another.initialize(IMPOSSIBLE_VERSION).await;
+                    another.close().await;
                 }
                 return Ok(client);
             }

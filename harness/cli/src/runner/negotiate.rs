@@ -66,12 +66,21 @@ pub async fn negotiate(server: &Rc<Server>) -> Result<(Vec<Agreement>, Offers), 
     if server.transport.get() == Transport::Http && posts_nowhere && !is_stateless {
         server.transport.set(Transport::Sse);
         let mut over_sse = offer_handshake(server, first_offer, true).await;
-        if over_sse.client.as_ref().is_some_and(|client| client.tap.state().endpoint.is_some()) {
+        let has_events = |client: &Rc<Client>| server.hub.ledger().history(client.id()).any(|it| it.stream.events > 0);
+        if over_sse.client.as_ref().is_some_and(has_events) {
             std::mem::swap(&mut handshake, &mut over_sse);
         } else {
             server.transport.set(Transport::Http);
         }
         over_sse.close().await;
+        // The transport is there but broken, which its rules can say.
+        if server.transport.get() == Transport::Sse
+            && matches!(handshake.greeting, Greeting::Failed(_) | Greeting::NoEndpoint(_))
+        {
+            let _ = server.failure.set(handshake.refusal());
+            handshake.close().await;
+            return Ok((vec![Agreement { revision: first_offer, client: None }], Vec::new()));
+        }
     }
 
     let older = Revision::ALL.into_iter().filter(|it| *it < first_offer && (wants_all || named.contains(it)));

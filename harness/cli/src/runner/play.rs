@@ -4,7 +4,7 @@ use std::{rc::Rc, time::Duration};
 
 use mcp_assay_core::{
     case::{Action, Answer, Case, Expectation, Mismatch, Profile, Step, Variables, Wait, mismatch},
-    event::{EventKind, SendId, StreamEnd},
+    event::SendId,
     ledger::{Exchange, Ledger},
     protocol::{List, blocks},
 };
@@ -138,7 +138,10 @@ impl Player<'_> {
             Action::Await(EVERYTHING) => return Ok(client.drain().await?),
             Action::Await(name) => {
                 let Some(send) = named(name)? else { return Ok(()) };
-                self.wait(send, patience).await?;
+                match patience {
+                    Some(patience) => client.reply_within(send, patience).await?,
+                    None => client.reply(send).await?,
+                }
                 return self.conclude(send, Some(name), step, variables);
             }
             Action::Cancel(name) => {
@@ -217,19 +220,6 @@ impl Player<'_> {
         send = retries.last().copied().unwrap_or(send);
         self.played.sends.extend(retries);
         self.conclude(send, step.name.as_deref(), step, variables)
-    }
-
-    async fn wait(&self, send: SendId, patience: Option<Duration>) -> Result<(), Lost> {
-        let client = self.client;
-        if patience.is_none() {
-            return client.reply(send).await;
-        }
-        let is_dropped = |it: &Exchange| matches!(it.stream.end, Some((StreamEnd::ClosedByClient, _)));
-        if !client.reply_by(send, patience).await? && client.look(send, is_dropped) == Some(true) {
-            // Redelivery is optional.
-            client.tap.feed(EventKind::Abandoned { send });
-        }
-        Ok(())
     }
 
     async fn list(&mut self, method: &str, step: &Step, variables: &Variables) -> Result<(), Stop> {

@@ -6,6 +6,7 @@ use mcp_assay_core::{
     ledger::Exchange,
     protocol::members,
 };
+use mcp_assay_schema::Hints;
 use serde_json::{Map, Value, json};
 
 use super::play::put;
@@ -27,7 +28,7 @@ pub async fn follow_up(client: &Client, first: SendId, how: Retry) -> Result<Vec
         let next =
             client.look(last, |it| Some((it.request.json.clone(), retry_params(it, answering, &client.server)?)));
         let Some((mut message, params)) = next.flatten() else { break };
-        let Some(params) = twisted(params, how) else { break };
+        let Some(params) = twisted(params, how, client) else { break };
         (message["id"], message["params"]) = (client.fresh_id(), params);
         let Some(send) = client.ask(Body::Json(message).into()).await? else { break };
         client.reply_by(send, None).await?;
@@ -48,7 +49,7 @@ pub fn retry_params(exchange: &Exchange, how: Answer, server: &Server) -> Option
 }
 
 /// `None` when the twist has nothing to act on.
-fn twisted(mut params: Value, how: Retry) -> Option<Value> {
+fn twisted(mut params: Value, how: Retry, client: &Client) -> Option<Value> {
     match how {
         Retry::Faithful | Retry::Never => {}
         Retry::AlteredState | Retry::AlteredSignature => {
@@ -66,13 +67,13 @@ fn twisted(mut params: Value, how: Retry) -> Option<Value> {
         }
         Retry::OtherArguments => {
             params.get("requestState")?;
-            let arguments = params.get_mut("arguments")?.as_object_mut()?;
-            let value = arguments.values_mut().find(|value| value.is_string() || value.is_i64())?;
-            *value = match (&*value, value.as_i64()) {
-                (_, Some(number)) => number.saturating_add(1).into(),
-                (Value::String(text), _) => another_like(text).into(),
-                _ => return None,
-            };
+            let tool = client.tap.hub.ledger().catalog(client.revision()).tools.get(params["name"].as_str()?)?.clone();
+            let (hints, own) = (Hints::default(), &params["arguments"]);
+            let mut others = tool.input.valid_examples(&hints).into_iter().chain(tool.input.boundary_examples(&hints));
+            // Another value for the same argument is surely a different request; an added default is not.
+            let differs =
+                |other: &Value| members(own).any(|(name, value)| other.get(name).is_some_and(|it| it != value));
+            params["arguments"] = others.find(|other| differs(other) && other.to_string().len() < 500)?;
         }
         Retry::ExtraResponse => {
             params.get_mut("inputResponses")?.as_object_mut()?.insert("mcp-assay".into(), json!({"action": "decline"}));
@@ -81,16 +82,4 @@ fn twisted(mut params: Value, how: Retry) -> Option<Value> {
         Retry::NotAnObject => params["inputResponses"] = "text".into(),
     }
     Some(params)
-}
-
-/// Keeps the length and the kind of the last character, so that a pattern is likely still met.
-fn another_like(text: &str) -> String {
-    let mut characters = text.chars();
-    let next = match characters.next_back() {
-        Some('1') => '2',
-        Some('0'..='9') => '1',
-        Some('a') => 'b',
-        _ => 'a',
-    };
-    format!("{}{next}", characters.as_str())
 }

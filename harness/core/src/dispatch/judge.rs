@@ -124,7 +124,11 @@ impl Judge {
         self.suspicions.push(connection);
         let focus = Focus::on(culprit);
         run!(self, scene, Loss, focus, |check| check(ending, culprit));
-        run!(self, scene, Survives, focus, |tries| tries(culprit, &scene).then(|| robustness::death(ending)).flatten());
+        let is_suspect = |it: &&Exchange| it.id == culprit.id || Some(it.id) > scene.connection.newest_answered;
+        let suspects = || ledger.history(connection).filter(is_suspect);
+        run!(self, scene, Survives, focus, |tries| suspects()
+            .find(|it| tries(it, &scene))
+            .and(robustness::death(ending)));
     }
 
     pub fn close(&mut self, ledger: &Ledger, connection: ConnectionId) {

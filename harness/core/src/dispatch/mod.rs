@@ -172,7 +172,9 @@ impl Dispatcher {
             return;
         };
         let input = Input { ask: ask.json.clone(), answer: answer.json["result"].clone() };
-        if let Some(exchange) = ask.about.and_then(|send| self.ledger.exchanges.get_mut(&send)) {
+        if let Some(exchange) =
+            ask.about.and_then(|send| self.ledger.exchanges.get_mut(&send)).filter(|it| it.fate.is_none())
+        {
             exchange.inputs.push(input);
         }
     }
@@ -192,11 +194,13 @@ impl Dispatcher {
         let (connection, now) = (exchange.connection, self.now);
         let is_open_ended = exchange.has_event_stream() && exchange.request.replies_due() == 0;
         let deletes = exchange.is_http("DELETE") && exchange.request.flaws.is_empty();
-        let was_live = exchange.request.header(header::SESSION).is_some() && exchange.request.flaws.is_empty();
+        let was_live = exchange.is_sound() && exchange.request.header(header::SESSION).is_some();
         let state = self.connection_mut(connection);
         state.last_reply = Some(now);
         state.session_deleted |= deletes && status < 300;
-        state.session_expired |= was_live && status == 404;
+        if was_live {
+            state.session_expired = status == 404;
+        }
         if is_open_ended {
             self.settle(send, Fate::StatusOnly);
         }
@@ -245,7 +249,10 @@ impl Dispatcher {
         let unusable = |reply: &Message| reply.partial || (reply.result().is_none() && reply.code().is_none());
         let turned_away = matches!(exchange.status(), Some(401 | 408 | 413 | 429 | 502..=504))
             && exchange.code().is_none_or(|_| exchange.status() < Some(500));
-        let expired = connection.session_expired && exchange.status() == Some(404) && exchange.code() != Some(-32601);
+        let expired = connection.session_expired
+            && exchange.is_http("POST")
+            && exchange.status() == Some(404)
+            && exchange.code() != Some(-32601);
         let fate = match fate {
             _ if turned_away || expired => Fate::Excused,
             Fate::Answered if exchange.reply().is_some_and(unusable) => Fate::Garbled,

@@ -93,14 +93,16 @@ impl<'a> Place<'a> {
             _ => false,
         };
         let notices = || self.recent().filter(|it| it.request.replies_due() == 0 && it.request.form != Form::Bodiless);
-        let silent_notice = || notices().find(|it| id.is_null() && it.replies.is_empty());
+        let is_parse_error = response["error"]["code"] == code::PARSE_ERROR;
+        let silent_notice = || notices().find(|it| id.is_null() && !is_parse_error && it.replies.is_empty());
+        let fresh_batch = || waiting().filter(is_fresh).find(|it| is_error && it.request.form == Form::Batch);
         let by_place = waiting()
             .find(|it| it.request.id().is_some_and(|own| is_lookalike(own, id)))
             .or_else(|| waiting().rev().find(|it| !id.is_null() && it.request.json["id"] == *id))
             .or_else(|| illegal().filter(is_fresh).find(fits_code))
-            .or_else(|| illegal().find(is_fresh).filter(|_| is_error || id.is_null()))
-            .or_else(|| waiting().filter(is_fresh).find(|it| is_error && it.request.form == Form::Batch))
+            .or_else(fresh_batch)
             .or_else(|| illegal().find(fits_code))
+            .or_else(|| illegal().find(is_fresh).filter(|_| is_error || id.is_null()))
             .or_else(|| silent_notice().filter(is_fresh));
         match (by_place, waiting().find(|it| it.request.is_legal() && !it.is_listen())) {
             (Some(_), _) => (by_place, Pairing::ByPlace),

@@ -196,6 +196,11 @@ impl Exchange {
         self.stream.end.is_none() && self.has_event_stream()
     }
 
+    /// Whether the client closed its stream before the reply.
+    pub fn was_dropped(&self) -> bool {
+        matches!(&self.stream.end, Some((StreamEnd::ClosedByClient, at)) if self.reply().is_none_or(|reply| reply.at > *at))
+    }
+
     pub fn took(&self) -> Option<Duration> {
         Some(self.reply()?.at.since(self.sent))
     }

@@ -27,15 +27,17 @@ pub const RULES: &[Rule] = &[
              result.",
         )
         .needs(need::SLOW)
-        .on(Exchange(|first, scene| {
-            given(first.is_sound() && first.cancelled.is_none())?;
-            let mut later = scene.history().rev().take_while(|it| it.id > first.id);
-            let second = later.find(|it| it.is_only(Flaw::IdInUse) && it.request.id() == first.request.id())?;
+        .on(Closing(|scene| {
+            let second = scene.history().find(|it| it.is_only(Flaw::IdInUse))?;
+            let first = scene
+                .history()
+                .find(|it| it.is_sound() && it.cancelled.is_none() && it.request.id() == second.request.id())?;
             let is_own =
                 first.result().is_none_or(|it| it.get("content").is_some() == (first.method() == "tools/call"));
             let stays_home = first.reply().is_some_and(|reply| reply.stream == Some(first.id));
             require(is_own && stays_home, "its own response on its own stream", "none, or the other request's")
                 .citing(second.id)
+                .citing(first.id)
         })),
     Rule::advice("advice/accept-wildcard", since(V2025_03_26))
         .over(Http)
@@ -113,6 +115,13 @@ pub const RULES: &[Rule] = &[
                 "invalid type:",
                 "missing field",
                 "input validation error",
+                "expected object",
+                "expected string",
+                "is not of type",
+                "must be a string",
+                "must be an integer",
+                "must be of type",
+                "invalid arguments",
             ];
             require(
                 !mentions(call, &phrases),

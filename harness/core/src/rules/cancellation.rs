@@ -62,7 +62,10 @@ pub const RULES: &[Rule] = &[
                     let read = scene.read_by(call.cancelled?)?;
                     given(!call.is_streaming() || !scene.revision.is_stateless())?;
                     let late = call.related(progress::METHOD).filter(|it| it.at.since(read) > IN_FLIGHT).count();
-                    require(late < 2, "no more progress", format_args!("{late} more notifications")).citing(call.id)
+                    require(late < 2, "no more progress", format_args!("{late} more notifications"))
+                        .citing(call.id)
+                        // Without a session, the server cannot tell whose request is meant.
+                        .at_most_if(scene.connection.transport == Http && scene.connection.session.is_none(), Advice)
                 }))
         })),
     Rule::should("cancellation/no-response", until(V2025_11_25), "basic/utilities/cancellation#behavior-requirements")
@@ -114,6 +117,8 @@ fn unanswered_once_cancelled(call: &Exchange, scene: &Scene) -> Judgement {
     // Any later, and the response may have been on its way already.
     let remaining = usual.checked_sub(cancelled.since(call.sent)).filter(|remaining| *remaining > IN_FLIGHT / 2)?;
     let Some(reply) = call.reply() else { return held() };
-    let ran_to_its_end = call.succeeded() && reply.at.since(cancelled) > remaining / 2;
+    let reports = |it: &Exchange| it.related(progress::METHOD).count();
+    let stopped_reporting = reports(call) > 0 && scene.twins(call).any(|it| reports(it) > reports(call));
+    let ran_to_its_end = call.succeeded() && (!stopped_reporting || reply.at.since(cancelled) > remaining / 2);
     broken("no response", call.outcome()).citing(call.id).at_most_if(ran_to_its_end, Advice)
 }

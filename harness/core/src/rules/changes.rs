@@ -144,7 +144,7 @@ fn told(scene: &Scene, method: &str, uri: &str, from: Moment, to: Moment) -> Jud
                 let granted = &listen.acknowledgment().filter(|it| it.at < from)?.params()["notifications"];
                 // A notification that lacks its subscription id has a rule of its own.
                 let is_unclaimed = |it: &Message| is_it(it) && !scene.owner(it).is_some_and(Exchange::is_listen);
-                given(covers(granted, method, uri))
+                given(covers(granted, method, uri) && covers(&listen.params()["notifications"], method, uri))
                     .and(expect(listen.related(method).any(is_it) || scene.connection.heard(method).any(is_unclaimed)))
             },
         ));

@@ -56,7 +56,12 @@ pub const RULES: &[Rule] = &[
         )
         .how("Flag them on requests whose headers, capabilities or version were demonstrably fine.")
         .on(Exchange(|request, scene| {
-            given(request.request.form == Form::Call && request.request.is_legal())?;
+            let leaves_headers_right = |flaw: &Flaw| {
+                flaw.is_legal()
+                    || matches!(flaw, Flaw::NotAUri | Flaw::BadLogLevel | Flaw::InventedState | Flaw::TamperedState)
+            };
+            given(request.request.form == Form::Call && request.request.flaws.iter().all(leaves_headers_right))?;
+            given(request.name() != Some(""))?;
             let needed = &request.error()?["data"]["requiredCapabilities"];
             let actual = match request.code()? {
                 code::HEADER_MISMATCH if !super::headers::has_unusual_headers(request, scene) => {
@@ -111,11 +116,10 @@ fn avoids(code: i64, is_wrong: bool, expected: &str) -> Judgement {
     require(!is_wrong, expected, code).at("/error/code").about(format_args!("error {code}"))
 }
 
-/// The code, unless a server of both eras may have taken the request for one of the other era.
 fn stateless_code(message: &Message, scene: &Scene) -> Option<i64> {
-    let is_plainly_stateless =
-        scene.owner(message).is_some_and(|it| it.request.form == Form::Call && it.request.is_legal());
-    message.code().filter(|_| is_plainly_stateless || scene.is_stateless_only())
+    message.code().filter(|_| {
+        scene.owner(message).is_some_and(super::envelopes::is_plainly_stateless) || scene.is_stateless_only()
+    })
 }
 
 fn covers(declared: &Value, needed: &Value) -> bool {

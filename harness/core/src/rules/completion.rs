@@ -26,6 +26,9 @@ pub const RULES: &[Rule] = &[
         .needs(need::COMPLETIONS)
         .on(Exchange(|request, scene| {
             given(request.is_sound_call(METHOD) && scene.declares("completions")?)?;
+            given(
+                request.params()["ref"]["name"].as_str().is_none_or(|name| scene.catalog().prompts.contains_key(name)),
+            )?;
             served(request).at_most_if(
                 request.code() != Some(code::METHOD_NOT_FOUND) && scene.catalog().served.contains(METHOD),
                 Advice,

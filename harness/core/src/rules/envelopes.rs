@@ -215,10 +215,16 @@ pub const RULES: &[Rule] = &[
         })),
 ];
 
-/// A result, unless a server of both eras may have taken its request for one of the other era.
+/// Whether even a server of both eras has to take a request for a stateless one.
+pub fn is_plainly_stateless(request: &Exchange) -> bool {
+    request.request.form == Form::Call
+        && request.meta(meta::VERSION).is_some_and(|version| version == request.revision.as_str())
+        && !request.request.flaws.iter().any(|flaw| flaw.concerns_headers())
+}
+
 pub fn stateless_result<'a>(message: &'a Message, scene: &Scene) -> Option<&'a Value> {
     let request = scene.owner(message).filter(|_| message.pairing != Some(Pairing::Stray))?;
-    message.result().filter(|_| request.request.is_legal() && !request.is_only(Flaw::UnknownVersion))
+    message.result().filter(|_| is_plainly_stateless(request))
 }
 
 fn version(message: &Message) -> Judgement {

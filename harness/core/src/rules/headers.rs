@@ -22,7 +22,7 @@ pub const RULES: &[Rule] = &[
     )
     .on(Exchange(|request, _| {
         given(request.is_only(Flaw::WrongVersionHeader) && is_impossible(request.request.header(header::VERSION)?))?;
-        given(![405, 409].contains(&request.status()?))?;
+        given(!super::http::is_not_on_offer(request))?;
         has_status(request, 400).about(&request.request.http.as_ref()?.method)
     })),
     Rule::should(
@@ -243,10 +243,7 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::MIRRORED)
         .on(Exchange(|call, scene| {
-            given(
-                mirrored(call, scene)
-                    .any(|(_, value)| value.as_f64().is_some_and(|it| it.abs() > LARGEST_SAFE_INTEGER)),
-            )?;
+            given(mirrored(call, scene).any(|(_, value)| has_unsafe_integer(value)))?;
             require(!call.succeeded(), "a refusal of an integer beyond 2^53-1", call.outcome()).at_most(Advice)
         })),
 ];
@@ -275,7 +272,7 @@ fn rejected_for_characters(request: &Exchange) -> Judgement {
 }
 
 fn accepted(request: &Exchange) -> Judgement {
-    given(request.request.is_legal() && request.was_decided())?;
+    given(request.request.is_legal() && request.was_decided() && !has_unsafe_integer(request.params()))?;
     require(
         request.code() != Some(code::HEADER_MISMATCH),
         "anything but -32020, since the headers agree with the body",
@@ -291,6 +288,11 @@ fn mirrored<'a>(
 ) -> impl Iterator<Item = (&'a MirroredParam, &'a Value)> + use<'a> {
     let params = scene.tool(call).into_iter().flat_map(|tool| &tool.mirrored);
     params.map(|param| (param, call.params()["arguments"].pointer(&param.pointer).unwrap_or(&Value::Null)))
+}
+
+fn has_unsafe_integer(value: &Value) -> bool {
+    value.as_f64().is_some_and(|it| it.abs() > LARGEST_SAFE_INTEGER)
+        || members(value).any(|(_, it)| has_unsafe_integer(it))
 }
 
 fn is_encoded(call: &Exchange, scene: &Scene) -> bool {

@@ -23,8 +23,9 @@ pub const RULES: &[Rule] = &[
         .on(Closing(|scene| {
             // A 404 means that the session has ended, unless the session then goes on.
             let last_served = scene.history().rev().find(|it| it.is_sound() && it.fate == Some(Fate::Answered))?;
-            let not_found =
-                scene.history().filter(|it| it.is_sound() && it.status() == Some(404) && it.reply().is_none());
+            let not_found = scene
+                .history()
+                .filter(|it| it.is_sound() && it.status() == Some(404) && it.fate == Some(Fate::Excused));
             all(not_found
                 .filter(|it| it.settled < Some(last_served.sent))
                 .map(|it| broken("a response at this URL", it.outcome()).citing(it.id)))
@@ -52,9 +53,7 @@ pub const RULES: &[Rule] = &[
              come first.",
         )
         .on(Exchange(|request, _| {
-            given(request.is_only(Flaw::ForeignOrigin) && request.has_error_status() && request.status() != Some(405))?;
-            // A second GET stream may be refused for being the second.
-            given(!(request.is_http("GET") && request.status() == Some(409)))?;
+            given(request.is_only(Flaw::ForeignOrigin) && request.has_error_status() && !is_not_on_offer(request))?;
             has_status(request, 403).about(verb(request))
         })),
     Rule::should("http/localhost-bind", since(V2025_03_26), "basic/transports/streamable-http#security--endpoint")
@@ -273,13 +272,22 @@ pub const RULES: &[Rule] = &[
             let event = frame.event().filter(|event| event.has_data && scene.connection.endpoint.is_none())?;
             if event.name.as_deref() != Some("endpoint") {
                 return given(event.is_message())
-                    .and(broken("an endpoint event first", "a message event").about("GET"));
+                    .and(broken("an endpoint event first", "a message event").about("GET").at_most(Warn));
             }
             let is_uri = str::from_utf8(frame.reading.bytes.trim_ascii())
                 .is_ok_and(|text| !text.is_empty() && iri_string::types::IriReferenceStr::new(text).is_ok());
             require(is_uri, "a URI", "data that is no URI").about("GET")
+        }))
+        .on(Closing(|scene| {
+            let stream = scene.history().find(|it| it.is_http("GET") && it.stream.events > 0)?;
+            require(scene.connection.endpoint.is_some(), "an endpoint event", "other events only").citing(stream.id)
         })),
 ];
+
+/// A GET or DELETE that is refused for what it is, or for being a second stream, and not for its flaw.
+pub fn is_not_on_offer(request: &Exchange) -> bool {
+    request.request.form == Form::Bodiless && matches!(request.status(), Some(404 | 405 | 409))
+}
 
 fn verb(request: &Exchange) -> &str {
     request.request.http.as_ref().map_or("", |head| &head.method)
@@ -288,7 +296,7 @@ fn verb(request: &Exchange) -> &str {
 fn origin_rejected(request: &Exchange, scene: &Scene) -> Judgement {
     // A public server may trust every origin.
     given(request.is_only(Flaw::ForeignOrigin) && scene.connection.local)?;
-    let status = request.status().filter(|status| ![405, 409].contains(status))?;
+    let status = request.status().filter(|_| !is_not_on_offer(request))?;
     require(status >= 400, "an HTTP error status", format_args!("HTTP status {status}")).about(verb(request))
 }
 

@@ -89,11 +89,13 @@ pub const RULES: &[Rule] = &[
         .on(Exchange(|read, scene| {
             let climbs = |it: &Exchange| it.name().is_some_and(|uri| uri.contains("..") || uri.contains("%2e%2e"));
             given(read.method() == "resources/read" && climbs(read) && read.was_decided())?;
-            let serves_every_file =
-                || scene.everywhere().any(|it| it.method() == "resources/read" && !climbs(it) && shows_canary(it));
-            given(!shows_canary(read) || !serves_every_file())?;
+            let direct =
+                scene.everywhere().find(|it| it.method() == "resources/read" && !climbs(it) && shows_canary(it));
+            // A server whose templates cover every file means to serve them all.
+            given(!shows_canary(read) || direct.is_none_or(|it| it.is_only(Flaw::UnknownResource)))?;
             require(!shows_canary(read), "an error", "the contents of a file outside the served folder")
                 .about("resources/read")
+                .at_most_if(direct.is_some(), Warn)
         })),
     Rule::implied("resources/subscribe-answered", until(V2025_11_25), "server/resources#subscriptions")
         .says("A server that declared resources.subscribe accepts resources/subscribe and resources/unsubscribe.")

@@ -276,7 +276,14 @@ fn conforms<'a>(found: impl Iterator<Item = &'a Violation>, base: &str) -> Judge
 fn error(request: &Exchange, scene: &Scene, code: i64, shape: &str) -> Judgement {
     given(request.code()? == code)?;
     let found = shapes::validate(scene.revision, shape, &request.reply()?.json)?;
-    conforms(found.iter().filter(|it| it.pointer.starts_with("/error") && it.pointer != "/error/message"), "")
+    conforms(
+        found.iter().filter(|it| {
+            it.pointer.starts_with("/error")
+                && it.pointer != "/error/message"
+                && it.missing.as_deref() != Some("message")
+        }),
+        "",
+    )
 }
 
 fn notification(message: &Message, scene: &Scene, name: &str) -> Judgement {

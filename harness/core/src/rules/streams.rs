@@ -47,7 +47,7 @@ pub const RULES: &[Rule] = &[
     )
     .needs(need::EVENT_STREAM)
     .on(Stream(|request, _| {
-        given(awaits_response(request) && request.stream.end.as_ref()?.0 != StreamEnd::ClosedByClient)?;
+        given(awaits_response(request))?;
         require(request.reply().is_some(), "the response before the stream ends", "the stream ended first")
             .once_confirmed()
     })),
@@ -126,7 +126,7 @@ pub const RULES: &[Rule] = &[
         .needs(need::RESUMPTION)
         .on(Stream(|request, _| {
             given(awaits_response(request) && request.reply().is_none() && request.stream.last_event_id.is_some())?;
-            given(request.stream.end.as_ref()?.0 != StreamEnd::ClosedByClient)?;
+
             require(request.stream.retry.is_some(), "a retry field before the connection closes", "none")
         })),
     Rule::should(
@@ -139,10 +139,13 @@ pub const RULES: &[Rule] = &[
     .how("Needs a slow tool with a visible effect or a resumable stream; redelivery itself is optional.")
     .needs(need::RESUMPTION)
     .on(Exchange(|request, scene| {
-        let (end, at) = request.stream.end.as_ref()?;
-        given(*end == StreamEnd::ClosedByClient && request.cancelled.is_none() && request.reply()?.at > *at)?;
+        given(request.was_dropped() && request.cancelled.is_none())?;
         given(scene.twins(request).any(Exchange::succeeded))?;
-        require(request.succeeded(), "the usual result on the resumed stream", request.outcome())
+        // Redelivery is optional, so silence tells only where the server is known to redeliver.
+        let redelivers =
+            || scene.everywhere().any(|it| it.is_http("GET") && it.request.continues.is_some() && it.stream.events > 0);
+        given(request.reply().is_some() || redelivers())?;
+        require(request.succeeded(), "the usual result on the resumed stream", request.outcome()).once_confirmed()
     })),
     Rule::must(
         "http/get-stream-no-responses",
@@ -154,7 +157,7 @@ pub const RULES: &[Rule] = &[
     .how("Keep a GET without Last-Event-ID open while POSTing requests.")
     .on(Message(|message, scene| {
         given(message.kind == Kind::Response)?;
-        if is_plain_get(scene.carrier(message)?) {
+        if scene.carrier(message).is_some_and(|it| is_plain_get(it) && it.has_event_stream()) {
             return broken("no response on a GET stream", "a response").about("GET");
         }
         given(scene.history().any(|it| is_plain_get(it) && it.is_streaming())).and(held())
@@ -261,7 +264,8 @@ pub const RULES: &[Rule] = &[
 
 fn awaits_response(request: &Exchange) -> bool {
     let is_call = request.request.form == Form::Call && request.request.is_legal();
-    is_call && request.has_event_stream() && request.cancelled.is_none()
+
+    is_call && request.has_event_stream() && request.cancelled.is_none() && !request.was_dropped()
 }
 
 pub fn is_plain_get(request: &Exchange) -> bool {

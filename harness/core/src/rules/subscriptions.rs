@@ -45,8 +45,8 @@ pub const RULES: &[Rule] = &[
             let actual = if message.kind == Kind::Response { "the result" } else { message.method() };
             require(message.method() == ACKNOWLEDGED, "the acknowledgment first", actual).about(listen.method())
         }))
-        .on(Exchange(|listen, _| {
-            given(is_listen(listen) && matches!(listen.fate?, Fate::Silent | Fate::Cut) && listen.related.is_empty())?;
+        .on(Exchange(|listen, scene| {
+            given(is_listen(listen) && is_unacknowledged(listen) && open_beside(listen, scene).is_empty())?;
             broken("an acknowledgment", "nothing").once_confirmed()
         })),
     Rule::implied("subscriptions/ack-subset", since(V2026_07_28), "basic/patterns/subscriptions#acknowledgment")
@@ -165,19 +165,27 @@ pub const RULES: &[Rule] = &[
     .needs(need::LISTEN)
     .on(Survives(|listen, _| is_listen(listen) && listen.acknowledgment().is_some()))
     .on(Exchange(|listen, scene| {
-        given(is_listen(listen) && listen.was_refused())?;
-        let open: Vec<_> = scene
-            .history()
-            .filter(|it| it.acknowledgment().is_some() && it.was_open_at(listen.sent) && it.cancelled.is_none())
-            .collect();
+        given(is_listen(listen) && (listen.was_refused() || is_unacknowledged(listen)))?;
+        let open = open_beside(listen, scene);
         // Refusing beyond a reasonable limit is legal, but one is no such limit.
         given(open.len() == 1)?;
-        broken("a second listen beside the first", listen.outcome()).citing(open[0].id)
+        broken("a second listen beside the first", listen.outcome()).citing(open[0].id).once_confirmed()
     })),
 ];
 
 fn is_listen(request: &Exchange) -> bool {
     request.is_sound_call("subscriptions/listen")
+}
+
+fn is_unacknowledged(listen: &Exchange) -> bool {
+    matches!(listen.fate, Some(Fate::Silent | Fate::Cut)) && listen.related.is_empty()
+}
+
+fn open_beside<'a>(listen: &Exchange, scene: &Scene<'a>) -> Vec<&'a Exchange> {
+    scene
+        .history()
+        .filter(|it| it.acknowledgment().is_some() && it.was_open_at(listen.sent) && it.cancelled.is_none())
+        .collect()
 }
 
 fn is_change(message: &Message) -> bool {

@@ -37,6 +37,9 @@ pub const RULES: &[Rule] = &[
         .needs(need::CALL)
         .on(Exchange(|call, scene| {
             given(call.is_only(Flaw::UnknownTool) && call.was_decided() && listed_in_another_case(call, scene))?;
+            let runs_any_name =
+                |it: &Exchange| it.is_only(Flaw::UnknownTool) && it.succeeded() && !listed_in_another_case(it, scene);
+            given(!scene.everywhere().any(runs_any_name))?;
             require(!call.succeeded() || admits_failure(call), "an error, as for any unknown tool", "the tool ran")
         })),
     Rule::implied("tools/malformed-call-error", since(V2025_11_25), "server/tools#error-handling")
