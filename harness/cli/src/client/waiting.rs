@@ -16,6 +16,8 @@ use super::{Body, Client, Draft, Wire};
 const BRIEFLY: Duration = Duration::from_millis(30);
 /// After a response with an unknown id, how long one with the right id may still come.
 const AFTER_A_STRAY: Duration = Duration::from_millis(100);
+/// After this long without a reply to something cheap, we check that the server is still there.
+const UNUSUALLY_LONG: Duration = Duration::from_millis(200);
 /// Progress extends the timeout, but only to this many times its length.
 const MAX_EXTENSION: u32 = 6;
 const MAX_RESUMPTIONS: usize = 20;
@@ -69,6 +71,11 @@ impl Client {
 
     /// Waits for the reply, or for a listen's first message, as long as the timeout allows.
     pub async fn reply(&self, send: SendId) -> Result<(), Lost> {
+// A server that has half died shows it only at its next input, which is sooner than the timeout.
+let is_protocol_only = self.look(send, |it| !it.runs_application()) == Some(true) && self.tap.state().last_reply.is_some();
+if is_protocol_only && self.transport == Transport::Stdio && !self.reply_by(send, Some(UNUSUALLY_LONG)).await? {
+self.fence().await?;
+}
         if self.reply_by(send, None).await? {
             let was_cut = self.look(send, |it| {
                 it.fate == Some(Fate::Cut) || it.status() >= Some(500) || (it.is_sound() && it.status() == Some(404))
@@ -193,7 +200,7 @@ impl Client {
         }
         let (started, mut fences) = (self.tap.hub.now(), Vec::new());
         let mut answered = None;
-        for (method, share) in methods.into_iter().zip([timeout / 5, timeout]) {
+        for (method, share) in methods.into_iter().zip([if is_starting { timeout / 5 } else { UNUSUALLY_LONG }, timeout]) {
             let mut message = self.request(method, None);
             message["id"] = json!(FIRST_FENCE_ID + self.tap.hub.next_id().cast_signed());
             fences.extend(self.send(Body::Json(message).into()).await);

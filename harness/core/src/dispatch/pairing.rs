@@ -102,7 +102,7 @@ impl<'a> Place<'a> {
             .or_else(|| illegal().filter(is_fresh).find(fits_code))
             .or_else(fresh_batch)
             .or_else(|| illegal().find(fits_code))
-            .or_else(|| illegal().find(is_fresh).filter(|_| is_error || id.is_null()))
+            .or_else(|| illegal().find(is_fresh).filter(|it| is_error || id.is_null() || it.request.id().is_none()))
             .or_else(|| silent_notice().filter(is_fresh));
         match (by_place, waiting().find(|it| it.request.is_legal() && !it.is_listen())) {
             (Some(_), _) => (by_place, Pairing::ByPlace),

@@ -145,7 +145,7 @@ pub const RULES: &[Rule] = &[
         let redelivers =
             || scene.everywhere().any(|it| it.is_http("GET") && it.request.continues.is_some() && it.stream.events > 0);
         given(request.reply().is_some() || redelivers())?;
-        require(request.succeeded(), "the usual result on the resumed stream", request.outcome()).once_confirmed()
+        require(request.succeeded(), "the usual result on the resumed stream", request.outcome()).once_confirmed().at_most_if(request.reply().is_none(), Advice)
     })),
     Rule::must(
         "http/get-stream-no-responses",
@@ -216,7 +216,7 @@ pub const RULES: &[Rule] = &[
     .needs(need::RESUMPTION)
     .on(Frame(|frame, scene| {
         let id = frame.event()?.id.as_ref().filter(|id| !id.is_empty())?;
-        given(!frame.is_replay())?;
+        given(frame.carrier.is_none_or(|it| it.request.header(header::LAST_EVENT_ID).is_none()))?;
         // Without a session, the server cannot tell that two streams belong to one client.
         let is_sessionless = scene.connection.session.is_none() && scene.connection.initialize_answered.is_some();
         require(frame.earlier.is_none(), "an id not used before", format_args!("{id:?} again"))

@@ -61,7 +61,7 @@ pub const RULES: &[Rule] = &[
         .says("The server validates tool arguments and does not run a tool on invalid ones.")
         .how(
             "Break the inputSchema of a permitted tool; isError and a JSON-RPC error both pass. Running without a \
-             required argument, or on an object or array in place of a scalar, fails. Other values may have been \
+             required argument, or with an object or array in its place, fails. Other values may have been \
              coerced and get a warning; ignored extras get advice.",
         )
         .needs(need::CALL)
@@ -75,9 +75,10 @@ pub const RULES: &[Rule] = &[
             let (violation, keywords) = (violations.first()?, tool.input.broken_keywords(arguments));
             given(!needs_newer_dialect(call, scene))?;
             let has_default = |name: &String| tool.input.raw()["properties"][name].get("default").is_some();
-            let is_blatant = match (keywords.first()?.as_str(), &violation.missing) {
+            let is_required = elements(&tool.input.raw()["required"]).iter().any(|it| it.as_str() == violation.pointer.strip_prefix('/'));
+let is_blatant = match (keywords.first()?.as_str(), &violation.missing) {
                 ("required", Some(name)) => violation.pointer.is_empty() && !has_default(name),
-                ("type", _) => arguments.pointer(&violation.pointer).is_some_and(|it| it.is_object() || it.is_array()),
+                ("type", _) => is_required && arguments.pointer(&violation.pointer).is_some_and(|it| it.is_object() || it.is_array()),
                 _ => false,
             };
             let place = if violation.pointer.is_empty() { "the arguments" } else { &violation.pointer };
