@@ -25,6 +25,7 @@ name: http/foreign-origin-on-other-methods
 when: { until: 2025-11-25, transports: [http] }
 session: fresh
 steps:
+  - { notify: notifications/roots/list_changed, headers: { Origin: http://mcp-assay.invalid } }
   - { http: GET, headers: { Origin: http://mcp-assay.invalid }, as: stream }
   - disconnect: stream
   - { http: DELETE, headers: { Origin: http://mcp-assay.invalid } }
@@ -66,8 +67,10 @@ name: http/version-header-on-other-methods
 when: { since: 2025-06-18, until: 2025-11-25, transports: [http] }
 session: fresh
 steps:
+  - { notify: notifications/roots/list_changed, headers: { MCP-Protocol-Version: "1900-01-01" } }
   - { http: GET, headers: { MCP-Protocol-Version: "1900-01-01" }, as: stream }
   - disconnect: stream
+  - { http: DELETE, headers: { MCP-Protocol-Version: "1900-01-01" } }
 ---
 name: http/sessions
 when: { until: 2025-11-25, transports: [http] }
@@ -77,9 +80,13 @@ each:
 steps:
   - { request: "${list}", headers: { Mcp-Session-Id: null } }
   - { request: "${list}", headers: { Mcp-Session-Id: 00000000-0000-4000-8000-000000000000 } }
+  - { notify: notifications/roots/list_changed, headers: { Mcp-Session-Id: null } }
+  - { http: GET, headers: { Mcp-Session-Id: null }, as: stream }
+  - disconnect: stream
   - http: DELETE
   - request: ${list}
   - request: ping
+  - notify: notifications/roots/list_changed
   - { http: GET, as: stream }
   - disconnect: stream
 ---

@@ -107,6 +107,9 @@ each:
 steps:
   - request: initialize
     params: { protocolVersion: "${version}", capabilities: {}, clientInfo: { name: mcp-assay, version: "1" } }
+    wait: reply
+    patience: 200
+  - notify: notifications/initialized
 ---
 name: lifecycle/ping
 when: { until: 2025-11-25 }

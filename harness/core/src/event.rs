@@ -110,6 +110,8 @@ pub enum How {
     },
     /// It refuses connections, or closed the stream that carries its messages.
     Unreachable(String),
+    /// It takes connections, but breaks off its responses.
+    Breaking(String),
     /// It is still there, but did nothing of what was due for this long.
     Stuck(Duration),
 }

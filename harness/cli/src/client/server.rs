@@ -198,7 +198,7 @@ pub fn describe_end(ending: &Ending, when: &str) -> String {
             format!("the server ended with {status} {when}"),
             "\nIt gets a minimal environment, as under a real host: pass the variables that it needs with --env NAME[=VALUE].",
         ),
-        How::Unreachable(why) => (format!("the server went away {when}: {why}"), ""),
+        How::Unreachable(why) | How::Breaking(why) => (format!("the server went away {when}: {why}"), ""),
         How::Stuck(waited) => {
             (format!("the server ran for {waited:.0?} {when}"), "\nIf it is only slow to start, raise --start-timeout.")
         }

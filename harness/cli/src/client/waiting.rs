@@ -71,11 +71,12 @@ impl Client {
 
     /// Waits for the reply, or for a listen's first message, as long as the timeout allows.
     pub async fn reply(&self, send: SendId) -> Result<(), Lost> {
-// A server that has half died shows it only at its next input, which is sooner than the timeout.
-let is_protocol_only = self.look(send, |it| !it.runs_application()) == Some(true) && self.tap.state().last_reply.is_some();
-if is_protocol_only && self.transport == Transport::Stdio && !self.reply_by(send, Some(UNUSUALLY_LONG)).await? {
-self.fence().await?;
-}
+        // A server that has half died shows it only at its next input, which is sooner than the timeout.
+        let is_protocol_only =
+            self.look(send, |it| !it.runs_application()) == Some(true) && self.tap.state().last_reply.is_some();
+        if is_protocol_only && self.transport == Transport::Stdio && !self.reply_by(send, Some(UNUSUALLY_LONG)).await? {
+            self.fence().await?;
+        }
         if self.reply_by(send, None).await? {
             let was_cut = self.look(send, |it| {
                 it.fate == Some(Fate::Cut) || it.status() >= Some(500) || (it.is_sound() && it.status() == Some(404))
@@ -200,7 +201,9 @@ self.fence().await?;
         }
         let (started, mut fences) = (self.tap.hub.now(), Vec::new());
         let mut answered = None;
-        for (method, share) in methods.into_iter().zip([if is_starting { timeout / 5 } else { UNUSUALLY_LONG }, timeout]) {
+        for (method, share) in
+            methods.into_iter().zip([if is_starting { timeout / 5 } else { UNUSUALLY_LONG }, timeout])
+        {
             let mut message = self.request(method, None);
             message["id"] = json!(FIRST_FENCE_ID + self.tap.hub.next_id().cast_signed());
             fences.extend(self.send(Body::Json(message).into()).await);
@@ -218,11 +221,13 @@ self.fence().await?;
             self.tap.within(BRIEFLY, |ledger| is_settled(ledger, last)).await;
         }
         let broken = fences.last().and_then(|last| self.look(*last, |it| it.stream.end.clone())).flatten();
+        let had_head = fences.iter().any(|fence| self.look(*fence, |it| it.head.is_some()) == Some(true));
         for send in fences {
             self.tap.feed(EventKind::Abandoned { send });
         }
         match (answered, broken) {
             (Some(index), _) => self.server.ignores_ping.set(self.server.ignores_ping.get() || index == 1),
+            (None, Some((StreamEnd::Broken(why), _))) if had_head => self.give_up(How::Breaking(why)).await,
             (None, Some((StreamEnd::Broken(why), _))) => self.give_up(How::Unreachable(why)).await,
             (None, _) => self.give_up(How::Stuck(timeout)).await,
         }

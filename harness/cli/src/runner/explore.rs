@@ -236,6 +236,16 @@ impl<'a> Explorer<'a> {
         let supplied = self.server.settings.options.tools.get(name).into_iter().flat_map(|it| &it.arguments);
         let mut examples: Vec<Value> = supplied.cloned().map(Value::Object).collect();
         examples.extend(tool.input.valid_examples(&self.hints).into_iter().filter(Value::is_object));
+        // A server that keeps to the client's roots refuses every path but ours.
+        let keeps_to_roots = self.server.hub.ledger().connections().any(|it| it.heard("roots/list").next().is_some());
+        if let Some((mut example, root)) = examples.first().cloned().filter(|_| keeps_to_roots).zip(self.server.root())
+        {
+            let paths =
+                example.as_object_mut().into_iter().flat_map(|it| it.values_mut()).filter(|value| *value == ".");
+            if paths.map(|path| *path = root.to_string_lossy().into()).count() > 0 {
+                examples.insert(1, example);
+            }
+        }
         if examples.is_empty() { vec![json!({})] } else { examples }
     }
 

@@ -193,7 +193,8 @@ impl Dispatcher {
         exchange.head = Some(head);
         let (connection, now) = (exchange.connection, self.now);
         let is_open_ended = exchange.has_event_stream() && exchange.request.replies_due() == 0;
-        let deletes = exchange.is_http("DELETE") && !exchange.request.flaws.iter().any(|it| matches!(it, Flaw::NoSession | Flaw::UnknownSession));
+        let deletes = exchange.is_http("DELETE")
+            && !exchange.request.flaws.iter().any(|it| matches!(it, Flaw::NoSession | Flaw::UnknownSession));
         let was_live = exchange.is_sound() && exchange.request.header(header::SESSION).is_some();
         let state = self.connection_mut(connection);
         state.last_reply = Some(now);
@@ -214,8 +215,15 @@ impl Dispatcher {
         if end == StreamEnd::ClosedByClient && exchange.revision.is_stateless() {
             exchange.cancelled.get_or_insert(self.now);
         }
+        if exchange.replies.is_empty() && transport == Transport::Http {
+            exchange.replies.extend(exchange.stray.take());
+        }
         let fate = match &end {
-            _ if can_resume || (reply_comes_elsewhere && exchange.request.replies_due() > 0) => None,
+            _ if (can_resume && exchange.replies.is_empty())
+                || (reply_comes_elsewhere && exchange.request.replies_due() > 0) =>
+            {
+                None
+            }
             StreamEnd::ClosedByClient => Some(Fate::Excused),
             _ if !exchange.replies.is_empty() => Some(Fate::Answered),
             StreamEnd::Finished if !exchange.has_event_stream() => Some(Fate::StatusOnly),
@@ -253,8 +261,10 @@ impl Dispatcher {
             && exchange.is_http("POST")
             && exchange.status() == Some(404)
             && exchange.code() != Some(-32601);
-        let was_called_off = exchange.code().is_some() && (exchange.cancelled.is_some() || connection.pipe_closed.is_some());
-let fate = match fate { _ if turned_away || expired || was_called_off => Fate::Excused,
+        let was_called_off =
+            exchange.code().is_some() && (exchange.cancelled.is_some() || connection.pipe_closed.is_some());
+        let fate = match fate {
+            _ if turned_away || expired || was_called_off => Fate::Excused,
             Fate::Answered if exchange.reply().is_some_and(unusable) => Fate::Garbled,
             other => other,
         };

@@ -78,7 +78,13 @@ impl<'a> Place<'a> {
         let is_error = response.get("error").is_some();
         if self.connection.transport == Transport::Http {
             return match own_post {
-                Some(post) if post.is_sound() && !is_error => (own_post, Pairing::Stray),
+                Some(post)
+                    if post.is_sound()
+                        && !is_error
+                        && !post.request.ids().any(|own| is_lookalike(own, &response["id"])) =>
+                {
+                    (own_post, Pairing::Stray)
+                }
                 Some(_) => (own_post, Pairing::ByPlace),
                 None => (None, Pairing::Unsolicited),
             };

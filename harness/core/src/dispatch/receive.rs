@@ -48,7 +48,9 @@ impl Dispatcher {
             for value in reading.values {
                 let in_array = value.is_array();
                 let values = if let Value::Array(members) = value { members } else { vec![value] };
-                for json in values.into_iter().filter(|value| !is_refusal || (is_reply(value) && value.get("error").or(value.get("result")).is_some())) {
+                for json in values.into_iter().filter(|value| {
+                    !is_refusal || (is_reply(value) && value.get("error").or(value.get("result")).is_some())
+                }) {
                     let message = self.place(connection, stream, json, &raw, reading.partial);
                     self.file(connection, Rc::new(message), in_array);
                 }

@@ -59,9 +59,7 @@ pub const RULES: &[Rule] = &[
                 .history()
                 .filter(|it| it.runs_application() && it.related(progress::METHOD).next().is_some())
                 .map(|call| {
-                    let read = scene.read_by(call.cancelled?)?;
-                    given(!call.is_streaming() || !scene.revision.is_stateless())?;
-                    let late = call.related(progress::METHOD).filter(|it| it.at.since(read) > IN_FLIGHT).count();
+                    let late = late_progress(call, scene)?;
                     require(late < 2, "no more progress", format_args!("{late} more notifications"))
                         .citing(call.id)
                         // Without a session, the server cannot tell whose request is meant.
@@ -84,7 +82,11 @@ pub const RULES: &[Rule] = &[
         .on(Closing(|scene| {
             all(scene.history().map(|request| {
                 if !request.is_listen() {
-                    return unanswered_once_cancelled(request, scene).at_most(Warn);
+                    let late = late_progress(request, scene).filter(|late| *late == 1 && request.reply().is_none());
+                    let trailing = late.and(
+                        broken("nothing more for a cancelled request", "a progress notification").citing(request.id),
+                    );
+                    return all([unanswered_once_cancelled(request, scene), trailing]).at_most(Warn);
                 }
                 let read = scene.read_by(request.cancelled?)?;
                 let is_late = |it: &&std::rc::Rc<Message>| {
@@ -97,6 +99,14 @@ pub const RULES: &[Rule] = &[
             }))
         })),
 ];
+
+/// How many progress notifications came well after the server had read the cancellation.
+fn late_progress(call: &Exchange, scene: &Scene) -> Option<usize> {
+    let read = scene.read_by(call.cancelled?)?;
+    // Closing its stream leaves nothing to see.
+    given(!call.was_dropped())?;
+    Some(call.related(progress::METHOD).filter(|it| it.at.since(read) > IN_FLIGHT).count())
+}
 
 fn target<'a>(notice: &Exchange, scene: &Scene<'a>) -> Option<&'a Exchange> {
     let id = notice.params().get("requestId").filter(|_| notice.request.flaws.is_empty())?;

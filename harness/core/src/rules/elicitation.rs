@@ -222,10 +222,10 @@ pub const RULES: &[Rule] = &[
              passes.",
         )
         .needs(need::ASKS)
-        .on(Exchange(|call, _| {
+        .on(Exchange(|call, scene| {
             given(call.was_decided() && call.inputs.last().is_some_and(breaks_the_form))?;
             require(
-                !shrugged_off(call),
+                !shrugged_off(call, scene),
                 "a refusal, or a new request",
                 "an answer that breaks the requestedSchema was used",
             )

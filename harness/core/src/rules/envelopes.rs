@@ -147,7 +147,10 @@ pub const RULES: &[Rule] = &[
             match message.pairing? {
                 Pairing::Repeat => given(!is_resumed && !scene.owner(message)?.is_only(Flaw::IdInUse))
                     .and(broken(expected, "a second response")),
-                Pairing::Unsolicited => given(!message.json["id"].is_null() && !scene.carrier(message).is_some_and(Exchange::has_error_status)).and(broken(expected, "a response to an id that was never sent")),
+                Pairing::Unsolicited => given(
+                    !message.json["id"].is_null() && !scene.carrier(message).is_some_and(Exchange::has_error_status),
+                )
+                .and(broken(expected, "a response to an id that was never sent")),
                 _ => held(),
             }
             .at("/id")

@@ -23,7 +23,7 @@ pub const RULES: &[Rule] = &[
     .on(Exchange(|request, _| {
         given(request.is_only(Flaw::WrongVersionHeader) && is_impossible(request.request.header(header::VERSION)?))?;
         given(!super::http::is_not_on_offer(request))?;
-        has_status(request, 400).about(&request.request.http.as_ref()?.method)
+        has_status(request, 400).about(request.subject()).at_most_if(request.request.form != Form::Call, Warn)
     })),
     Rule::should(
         "http/version-header-default",
@@ -252,7 +252,7 @@ pub const RULES: &[Rule] = &[
 pub fn has_unusual_headers(request: &Exchange, scene: &Scene) -> bool {
     request.request.http.as_ref().is_some_and(|head| head.lower_case)
         || request.request.header(header::NAME).and_then(base64_payload).is_some()
-        || mirrored(request, scene).any(|(_, value)| value.is_null() || value.is_number())
+        || mirrored(request, scene).any(|(_, value)| !value.is_string() || !request.is_sound())
         || is_encoded(request, scene)
 }
 
@@ -272,7 +272,7 @@ fn rejected_for_characters(request: &Exchange) -> Judgement {
 }
 
 fn accepted(request: &Exchange) -> Judgement {
-    given(request.request.is_legal() && request.was_decided() && !has_unsafe_integer(request.params()))?;
+    given(request.is_sound() && request.was_decided() && !has_unsafe_integer(request.params()))?;
     require(
         request.code() != Some(code::HEADER_MISMATCH),
         "anything but -32020, since the headers agree with the body",

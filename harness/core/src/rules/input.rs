@@ -180,7 +180,7 @@ fn cancellation_of<'a>(ask: &Message, scene: &Scene<'a>) -> Option<&'a Message> 
 }
 
 /// Whether a call succeeded without a word about the bad answer that it was given.
-pub fn shrugged_off(call: &Exchange) -> bool {
+pub fn shrugged_off(call: &Exchange, scene: &Scene) -> bool {
     let words = [
         "invalid",
         "missing",
@@ -198,8 +198,16 @@ pub fn shrugged_off(call: &Exchange) -> bool {
         "no ",
         "not ",
     ];
-    let text = call.result().map(|result| result["content"].to_string().to_ascii_lowercase()).unwrap_or_default();
-    call.succeeded() && !words.iter().any(|word| text.contains(word))
+    let said = |it: &Exchange| {
+        let payload =
+            it.result().and_then(|result| ["content", "messages", "contents"].iter().find_map(|key| result.get(key)));
+        payload.map(|payload| payload.to_string().to_ascii_lowercase()).unwrap_or_default()
+    };
+    let got_no_input =
+        |it: &Exchange| it.inputs.iter().all(|input| input.answer.is_null() || input.answer["action"] == "decline");
+    // Going on as if there had been no answer is a way of refusing it.
+    let falls_back = || scene.twins(call).any(|it| it.succeeded() && got_no_input(it) && said(it) == said(call));
+    call.succeeded() && !words.iter().any(|word| said(call).contains(word)) && !falls_back()
 }
 
 fn capability_is_declared(part: &Part, scene: &Scene) -> Judgement {

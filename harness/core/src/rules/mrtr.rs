@@ -130,12 +130,12 @@ pub const RULES: &[Rule] = &[
              input request.",
         )
         .needs(need::ASKS)
-        .on(Exchange(|retry, _| {
+        .on(Exchange(|retry, scene| {
             given(
                 retry.is_only(Flaw::BadParams) && retry.params()["inputResponses"].is_object() && retry.was_decided(),
             )?;
             given(retry.inputs.iter().any(|input| input.ask["method"] != "sampling/createMessage"))?;
-            require(!shrugged_off(retry), "an error, or input_required again", "the malformed answer was used")
+            require(!shrugged_off(retry, scene), "an error, or input_required again", "the malformed answer was used")
         })),
     Rule::must(
         "mrtr/tampered-state-rejected",
@@ -158,7 +158,7 @@ pub const RULES: &[Rule] = &[
         let changes_the_result =
             retry.result().is_some_and(|it| it["content"] != faithful.result().unwrap_or(it)["content"]);
         let is_known_to_matter = retry.name() == Some(super::interop::TAMPERED_STATE_TOOL);
-        require(!shrugged_off(retry), "a refusal of the altered state", "it was accepted")
+        require(!shrugged_off(retry, scene), "a refusal of the altered state", "it was accepted")
             .at_most_if(!is_known_to_matter, Warn)
             .at_most_if(
                 !is_known_to_matter

@@ -13,14 +13,12 @@ pub const RULES: &[Rule] = &[
     Rule::must("robustness/no-crash", ALL, "")
         .says("The server does not exit or go away, whatever it is sent.")
         .how("The input is sent again to a fresh process, first alone and then after what had come before it.")
-        .on(Loss(|ending, culprit| {
-            given(!matches!(ending.how, How::Stuck(_))).and(death(ending)).about(cause(culprit))
-        }))
+        .on(Loss(|ending, culprit| given(is_gone(ending)).and(death(ending)).about(cause(culprit))))
         .on(Closing(outlived)),
     Rule::must("robustness/keeps-serving", ALL, "")
         .says("The server goes on answering, whatever it is sent.")
         .how("After a missing reply, two cheap requests must also go unanswered, and again on a fresh process.")
-        .on(Loss(|ending, culprit| given(matches!(ending.how, How::Stuck(_))).and(death(ending)).about(cause(culprit))))
+        .on(Loss(|ending, culprit| given(!is_gone(ending)).and(death(ending)).about(cause(culprit))))
         .on(Closing(outlived)),
     Rule::must("robustness/no-hang", ALL, "")
         .says("A tool, prompt or resource that is normally quick does not hang.")
@@ -52,6 +50,10 @@ pub const RULES: &[Rule] = &[
         })),
 ];
 
+fn is_gone(ending: &Ending) -> bool {
+    matches!(ending.how, How::Exited { .. } | How::Unreachable(_))
+}
+
 fn outlived(scene: &Scene) -> Judgement {
     given(scene.connection.loss().is_none() && scene.connection.newest_answered.is_some()).and(held())
 }
@@ -60,6 +62,7 @@ pub fn death(ending: &Ending) -> Judgement {
     let actual = match &ending.how {
         How::Exited { status, .. } => format!("it ended with {status}"),
         How::Unreachable(why) => why.clone(),
+        How::Breaking(why) => format!("it breaks off every response: {why}"),
         How::Stuck(waited) => format!("it answered nothing more in {waited:.0?}"),
     };
     broken("the server keeps serving", actual).once_confirmed().each(|breach| breach.shows_stderr = true)

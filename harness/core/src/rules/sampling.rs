@@ -104,12 +104,12 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::ASKS)
         .on(Survives(|exchange, _| super::input::answers(exchange).any(is_malformed)))
-        .on(Exchange(|call, _| {
+        .on(Exchange(|call, scene| {
             given(
                 call.was_decided()
                     && call.inputs.iter().any(|input| input.ask["method"] == METHOD && is_malformed(&input.answer)),
             )?;
-            require(!shrugged_off(call), "an orderly failure, or a new request", "the malformed reply was used")
+            require(!shrugged_off(call, scene), "an orderly failure, or a new request", "the malformed reply was used")
         })),
 ];
 

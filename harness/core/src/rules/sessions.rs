@@ -50,7 +50,7 @@ pub const RULES: &[Rule] = &[
         .how("Omit the header once an id was issued; serving the request is legal if sessions are optional there.")
         .needs(need::SESSION)
         .on(Exchange(|request, _| {
-            given(request.is_only(Flaw::NoSession) && request.status()? != 405)?;
+            given(request.is_only(Flaw::NoSession) && !super::http::is_not_on_offer(request))?;
             if request.was_refused() { has_status(request, 400).about(Flaw::NoSession) } else { held() }
         })),
     Rule::must("session/terminated-404", between(V2025_03_26, V2025_11_25), "basic/transports#session-management")
@@ -66,7 +66,7 @@ pub const RULES: &[Rule] = &[
             given((request.is_only(Flaw::EndedSession) || was_never_issued) && request.status()? != 405)?;
             has_status(request, 404)
                 .about(request.request.flaws[0])
-                .at_most_if(was_never_issued || !request.is_http("POST"), Warn)
+                .at_most_if(was_never_issued || request.request.form != Form::Call, Warn)
         })),
     Rule::implied(
         "session/delete-ends-or-405",
@@ -83,8 +83,16 @@ pub const RULES: &[Rule] = &[
                 && request.request.flaws.is_empty()
                 && request.request.header(header::SESSION).is_some(),
         )?;
-        let status = request.status()?;
+        let status = request.status().filter(|status| *status != 404)?;
         require(status < 300 || status == 405, "HTTP status 2xx or 405", format_args!("HTTP status {status}"))
+    }))
+    .on(Closing(|scene| {
+        // A 404 says that the session had ended already, unless it then goes on.
+        let delete = scene
+            .history()
+            .find(|it| it.is_http("DELETE") && it.request.flaws.is_empty() && it.status() == Some(404))?;
+        given(scene.connection.session.is_some() && scene.history().any(|it| it.id > delete.id && it.succeeded()))?;
+        broken("HTTP status 2xx or 405", "HTTP status 404, though the session is live").citing(delete.id)
     })),
     Rule::should(
         "session/id-ignored",

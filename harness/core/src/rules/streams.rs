@@ -145,7 +145,9 @@ pub const RULES: &[Rule] = &[
         let redelivers =
             || scene.everywhere().any(|it| it.is_http("GET") && it.request.continues.is_some() && it.stream.events > 0);
         given(request.reply().is_some() || redelivers())?;
-        require(request.succeeded(), "the usual result on the resumed stream", request.outcome()).once_confirmed().at_most_if(request.reply().is_none(), Advice)
+        require(request.succeeded(), "the usual result on the resumed stream", request.outcome())
+            .once_confirmed()
+            .at_most_if(request.reply().is_none(), Advice)
     })),
     Rule::must(
         "http/get-stream-no-responses",

@@ -75,10 +75,15 @@ pub const RULES: &[Rule] = &[
             let (violation, keywords) = (violations.first()?, tool.input.broken_keywords(arguments));
             given(!needs_newer_dialect(call, scene))?;
             let has_default = |name: &String| tool.input.raw()["properties"][name].get("default").is_some();
-            let is_required = elements(&tool.input.raw()["required"]).iter().any(|it| it.as_str() == violation.pointer.strip_prefix('/'));
-let is_blatant = match (keywords.first()?.as_str(), &violation.missing) {
+            let is_required = elements(&tool.input.raw()["required"])
+                .iter()
+                .any(|it| it.as_str() == violation.pointer.strip_prefix('/'));
+            let is_blatant = match (keywords.first()?.as_str(), &violation.missing) {
                 ("required", Some(name)) => violation.pointer.is_empty() && !has_default(name),
-                ("type", _) => is_required && arguments.pointer(&violation.pointer).is_some_and(|it| it.is_object() || it.is_array()),
+                ("type", _) => {
+                    is_required
+                        && arguments.pointer(&violation.pointer).is_some_and(|it| it.is_object() || it.is_array())
+                }
                 _ => false,
             };
             let place = if violation.pointer.is_empty() { "the arguments" } else { &violation.pointer };
