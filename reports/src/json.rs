@@ -51,9 +51,11 @@ pub fn read(text: &str) -> Result<Report, ReadError> {
     serde_json::from_str(text).map_err(ReadError::Invalid)
 }
 
+/// Indented JSON that is safe to print.
+///
 /// `serde_json` escapes only C0 controls. Everything else that is unsafe can occur only inside a
 /// string, where a `\u` escape means the same.
-pub(crate) fn printable_json(value: &impl serde::Serialize) -> String {
+pub fn printable_json(value: &impl serde::Serialize) -> String {
     let json = serde_json::to_string_pretty(value).expect("reports have only string keys");
     let mut printable = String::with_capacity(json.len() + 1);
     for character in json.replace("##[", "##\\u005b").chars() {

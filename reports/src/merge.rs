@@ -63,6 +63,7 @@ fn add_new<T: PartialEq>(items: &mut Vec<T>, more: Vec<T>) {
 fn merge_runs(mut run: Run, other: Run) -> Run {
     run.messages_sent = run.messages_sent.saturating_add(other.messages_sent);
     add_new(&mut run.notes, other.notes);
+    add_new(&mut run.replayed, other.replayed);
     add_new(&mut run.tools_called, other.tools_called);
     add_new(&mut run.tools_left_alone, other.tools_left_alone);
     run.tools_left_alone.retain(|tool| !run.tools_called.contains(&tool.name));
@@ -78,10 +79,12 @@ fn merge_results(mut results: Vec<RuleResult>) -> Vec<RuleResult> {
         let outcome = worst.entry(result.rule.clone()).or_insert(result.outcome);
         *outcome = result.outcome.min(*outcome);
     }
-    results.retain(|result| result.outcome.is_finding() || result.outcome == worst[&result.rule]);
+    results.retain(|result| {
+        result.outcome.is_finding() || !result.subject.is_empty() || result.outcome == worst[&result.rule]
+    });
 
     let identity = |result: &RuleResult| {
-        let actual = result.finding.as_ref().map(|finding| finding.actual.clone());
+        let actual = result.finding.as_ref().map(|finding| (finding.actual.clone(), finding.case.clone()));
         (result.rule.clone(), result.outcome, result.subject.clone(), actual, result.is_excused())
     };
     let add_counts = |mut kept: RuleResult, repeat: RuleResult| {

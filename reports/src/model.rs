@@ -81,6 +81,9 @@ pub struct Run {
     pub tools_left_alone: Vec<ToolLeftAlone>,
     /// What was sampled, skipped or cut short by one of our own limits.
     pub notes: Vec<String>,
+    /// The saved cases of fuzz findings that were run again, by path.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replayed: Vec<String>,
     /// One entry for each finding, and one for each rule that has none.
     pub results: Vec<RuleResult>,
 }
@@ -138,6 +141,9 @@ pub struct Finding {
     pub evidence: Vec<Excerpt>,
     /// A shell command that tests just this rule again.
     pub rerun: String,
+    /// The path of the saved case that shows a fuzz finding.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub case: String,
     /// Present if the user's baseline holds this finding: the reason given there, if any. An
     /// excused finding does not fail the run.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -166,6 +172,8 @@ pub enum Direction {
     Sent,
     Received,
     Stderr,
+    /// From a snapshot to what the server gives now.
+    Diff,
 }
 
 impl Direction {
@@ -174,6 +182,7 @@ impl Direction {
             Self::Sent => "sent",
             Self::Received => "received",
             Self::Stderr => "stderr",
+            Self::Diff => "diff",
         }
     }
 }
@@ -204,6 +213,16 @@ impl Outcome {
     }
 }
 
+impl std::str::FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let shard = numbers.filter(|(index, count)| (1..=*count).contains(index));
+        shard.map(|(index, count)| Self { index, count }).ok_or("a shard is I/N, with I from 1 to N, such as 2/4")
+    }
+}
+
 impl TargetError {
     /// The first line of the message.
     pub fn cause(&self) -> &str {
@@ -219,6 +238,18 @@ impl Run {
 }
 
 impl RuleResult {
+    /// A result without a finding.
+    pub fn plain(rule: &str, outcome: Outcome, subject: String) -> Self {
+        Self { rule: rule.to_owned(), outcome, subject, reason: String::new(), finding: None }
+    }
+
+    /// A failure of something that the user demands, and not the specification.
+    pub fn failure(rule: &str, subject: String, requirement: &str, expected: String, actual: String) -> Self {
+        let (level, requirement) = ("MUST".to_owned(), requirement.to_owned());
+        let finding = Finding { level, requirement, expected, actual, count: 1, ..Finding::default() };
+        Self { finding: Some(finding), ..Self::plain(rule, Outcome::Fail, subject) }
+    }
+
     /// The part of the rule's id before the slash.
     pub fn area(&self) -> &str {
         self.rule.split_once('/').map_or(&self.rule, |(area, _)| area)

@@ -1,10 +1,14 @@
 //! The `mcp-assay` command: transports, the client, the runner and the command line.
 
+mod baseline;
 mod client;
 mod commands;
+mod files;
+mod fleet;
 mod options;
 mod runner;
 mod settings;
+mod snapshot;
 mod transport;
 
 use std::process::ExitCode;

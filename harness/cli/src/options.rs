@@ -1,6 +1,9 @@
 //! The options of the commands that test a server. Each is declared once, for the command line and
 //! for `mcp-assay.toml`.
 
+#[cfg(test)]
+mod schema;
+
 use std::{
     collections::BTreeMap,
     num::NonZeroUsize,
@@ -9,15 +12,17 @@ use std::{
     time::Duration,
 };
 
+use mcp_assay_reports::Shard;
 use mcp_assay_spec::{Revision, UnknownRevision};
 use serde::{Deserialize, Deserializer, de::value::SeqAccessDeserializer};
 use serde_json::{Map, Value};
 
-use crate::commands::UsageError;
+use crate::{commands::UsageError, files, fleet::Member};
 
 pub const CONFIG_FILE: &str = "mcp-assay.toml";
 
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Options {
     /// The server's URL. With a command as well, that command is started and then the URL is tested
@@ -28,6 +33,17 @@ pub struct Options {
     /// Test the built-in reference server
     #[arg(long, conflicts_with_all = ["url", "command"])]
     pub demo: bool,
+    /// Test every server in this config of Claude Desktop, Claude Code, VS Code or Cursor
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["url", "command", "demo", "header"])]
+    pub servers: Option<PathBuf>,
+    /// Of those, test only the servers whose names match
+    #[arg(long, value_name = "GLOB")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub server: Vec<String>,
+    /// Do one part of the servers, or of the fuzzing; `report` merges the parts
+    #[arg(long, value_name = "I/N")]
+    #[serde(skip)]
+    pub shard: Option<Shard>,
     /// Read options from this file [default: mcp-assay.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     #[serde(skip)]
@@ -44,6 +60,13 @@ pub struct Options {
     /// Let warnings fail the run
     #[arg(long, help_heading = "What to test")]
     pub strict: bool,
+    /// Excuse the findings in this file [default: mcp-assay-baseline.toml, if there is one]
+    #[arg(long, value_name = "FILE", help_heading = "What to test")]
+    pub baseline: Option<PathBuf>,
+    /// Record this run's findings and coverage in the baseline
+    #[arg(long, help_heading = "What to test")]
+    #[serde(skip)]
+    pub update_baseline: bool,
 
     /// Call these tools even if they are not declared read-only and closed-world
     #[arg(long, value_name = "GLOB", help_heading = "Safety")]
@@ -101,17 +124,30 @@ pub struct Options {
     /// Write the report as one HTML page
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub html: Option<PathBuf>,
+    /// Write the conclusion as an SVG badge
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub badge: Option<PathBuf>,
+    /// Print no annotations under GitHub Actions
+    #[arg(long, help_heading = "Output")]
+    pub no_annotations: bool,
     /// Show advice in full, and name the rules that were not exercised
     #[arg(long, short, help_heading = "Output")]
     pub verbose: bool,
 
+    /// Settings for tools, by name
     #[arg(skip)]
     pub tools: BTreeMap<String, ToolSettings>,
+    /// Calls that change a list or a resource
     #[arg(skip)]
     pub changes: Vec<Change>,
+    /// Which of `servers` these options are for.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub member: Option<Member>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ToolSettings {
     /// Tried before any that are generated.
@@ -121,6 +157,7 @@ pub struct ToolSettings {
 
 /// A call that changes a list or a resource. Naming a tool here allows that call.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Change {
     pub tool: String,
@@ -134,29 +171,38 @@ impl Options {
     /// These options over those of the config file.
     pub fn with_config(self) -> Result<Self, UsageError> {
         let default = Path::new(CONFIG_FILE);
-        let Some(path) = self.config.as_deref().or(default.exists().then_some(default)) else { return Ok(self) };
-        let problem = |cause: &dyn std::fmt::Display| UsageError(format!("{}: {cause}", path.display()));
-        let text = std::fs::read_to_string(path).map_err(|error| problem(&error))?;
-        let file: Self = toml::from_str(&text).map_err(|error| {
-            // The line itself is not shown, since it may hold a secret.
-            let line = error.span().map_or(1, |span| 1 + text[..span.start].matches('\n').count());
-            problem(&format_args!("line {line}: {}", error.message()))
-        })?;
+        let path = self.config.as_deref().or(default.exists().then_some(default));
+        let file = path.map(files::read_toml).transpose()?.unwrap_or_default();
         Ok(self.over(file))
     }
 
-    fn over(self, file: Self) -> Self {
+    pub fn names_one_server(&self) -> bool {
+        self.demo || self.url.is_some() || !self.command.is_empty()
+    }
+
+    fn over(self, mut file: Self) -> Self {
         fn or<T>(flags: Vec<T>, file: Vec<T>) -> Vec<T> {
             if flags.is_empty() { file } else { flags }
         }
-        let names_a_target = self.demo || self.url.is_some() || !self.command.is_empty();
-        let (url, command, demo) =
-            if names_a_target { (self.url, self.command, self.demo) } else { (file.url, file.command, file.demo) };
+        if self.servers.is_some() && file.servers.is_none() {
+            // Credentials and permissions that were meant for one server do not pass to a fleet.
+            (file.env, file.header, file.allow_tool, file.changes, file.disruptive) = Default::default();
+        }
+        let (url, command, demo, servers, server) = match (self.names_one_server(), &self.servers) {
+            (false, None) => (file.url, file.command, file.demo, file.servers, or(self.server, file.server)),
+            _ => (self.url, self.command, self.demo, self.servers, self.server),
+        };
         Self {
             url,
             command,
             demo,
+            servers,
+            server,
+            shard: self.shard,
+            member: None,
             config: self.config,
+            baseline: self.baseline.or(file.baseline),
+            update_baseline: self.update_baseline,
             revision: or(self.revision, file.revision),
             only: or(self.only, file.only),
             strict: self.strict || file.strict,
@@ -178,6 +224,8 @@ impl Options {
             sarif: self.sarif.or(file.sarif),
             markdown: self.markdown.or(file.markdown),
             html: self.html.or(file.html),
+            badge: self.badge.or(file.badge),
+            no_annotations: self.no_annotations || file.no_annotations,
             verbose: self.verbose || file.verbose,
             tools: file.tools,
             changes: file.changes,

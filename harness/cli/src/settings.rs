@@ -32,7 +32,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(options: Options) -> Result<Self, UsageError> {
-        let mut secrets = Secrets::default();
+        if options.servers.is_some() && options.member.is_none() {
+            return Err(UsageError("--servers goes with `check` and `run`; this command takes one server".to_owned()));
+        }
+        let mut secrets = options.member.as_ref().map(|member| member.secrets.clone()).unwrap_or_default();
+        let folder = options.member.as_ref().and_then(|member| member.folder.clone());
         secrets.add_arguments(&options.command);
         options.url.as_deref().inspect(|url| secrets.add_found_in(url));
         let env = options.env.iter().map(|entry| variable(entry, &mut secrets)).collect::<Result<_, _>>()?;
@@ -42,11 +46,9 @@ impl Settings {
         if url.is_none() && argv.is_empty() {
             return Err(UsageError("nothing to test: give a URL, a command after `--`, or --demo".to_owned()));
         }
-        if let Some(glob) = options.only.iter().find(|glob| !rules::all().any(|rule| matches(glob, rule.id))) {
-            return Err(UsageError(format!("--only {glob:?} matches no rule; `mcp-assay rules` lists them")));
-        }
+        check_selection(&options)?;
         Ok(Self {
-            launch: (!argv.is_empty()).then_some(Launch { argv, env }),
+            launch: (!argv.is_empty()).then_some(Launch { argv, env, folder }),
             certificates: options.ca_cert.as_deref().map(certificates).transpose()?.unwrap_or_default(),
             timeout: options.timeout.map_or(DEFAULT_TIMEOUT, |time| time.0),
             start_timeout: options.start_timeout.map_or(DEFAULT_START_TIMEOUT, |time| time.0),
@@ -88,6 +90,9 @@ impl Settings {
 
     /// The target as a report names it.
     pub fn label(&self) -> String {
+        if let Some(member) = &self.options.member {
+            return member.name.clone();
+        }
         let words = if self.options.demo { vec!["mcp-assay".into(), "serve".into()] } else { self.target_words() };
         shell_words::join(words.iter().skip_while(|word| *word == "--"))
     }
@@ -108,12 +113,14 @@ impl Settings {
         for (name, globs) in ["allow-tool", "deny-tool", "deny-resource", "deny-prompt"].into_iter().zip(globs) {
             globs.iter().for_each(|glob| flag(name, glob));
         }
-        for entry in &options.env {
+        // A host's config supplies its server's variables and headers again.
+        let is_own = options.member.is_none();
+        for entry in options.env.iter().filter(|_| is_own) {
             // Without its value, the variable is read from the environment of whoever runs this.
             let is_masked = self.secrets.mask(entry) != entry.as_str();
             flag("env", entry.split_once('=').filter(|_| is_masked).map_or(entry, |(name, _)| name));
         }
-        for (name, value) in options.header.iter().filter_map(|header| header.split_once(':')) {
+        for (name, value) in options.header.iter().filter_map(|header| header.split_once(':')).filter(|_| is_own) {
             flag("header", &format!("{name}: {}", if value.contains("${") { value.trim() } else { MASK }));
         }
         for (name, time) in [("timeout", options.timeout), ("start-timeout", options.start_timeout)] {
@@ -127,10 +134,20 @@ impl Settings {
     }
 
     fn target_words(&self) -> Vec<String> {
+        if let Some((file, member)) = self.options.servers.as_ref().zip(self.options.member.as_ref()) {
+            return ["--servers", &file.to_string_lossy(), "--server", &member.name].map(str::to_owned).into();
+        }
         let command = &self.options.command;
         let separator = (!command.is_empty()).then(|| "--".to_owned());
         let words = self.options.url.iter().chain(&separator).chain(command);
         words.map(|word| self.secrets.mask(word).into_owned()).collect()
+    }
+}
+
+pub fn check_selection(options: &Options) -> Result<(), UsageError> {
+    match options.only.iter().find(|glob| !rules::all().any(|rule| matches(glob, rule.id))) {
+        Some(glob) => Err(UsageError(format!("--only {glob:?} matches no rule; `mcp-assay rules` lists them"))),
+        None => Ok(()),
     }
 }
 
@@ -176,6 +193,9 @@ fn headers(entries: &[String], secrets: &mut Secrets) -> Result<HeaderMap, Usage
         let parts =
             entry.split_once(':').and_then(|(name, value)| Some((name.trim().parse::<HeaderName>().ok()?, value)));
         let (name, value) = parts.ok_or_else(|| UsageError("--header takes 'Name: value'".to_owned()))?;
+        for variable in value.split("${").skip(1).filter_map(|rest| rest.split('}').next()) {
+            secrets.add_named(variable, environment.get(variable).ok().and_then(|it| it.as_str()).unwrap_or_default());
+        }
         let value = environment.text(value).map_err(|error| UsageError(format!("--header {name}: {error}")))?;
         secrets.add_named(name.as_str(), value.trim());
         let problem = || UsageError(format!("--header {name}: the value has characters that a header cannot hold"));

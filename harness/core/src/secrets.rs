@@ -72,6 +72,9 @@ impl Secrets {
             if option.is_some_and(|name| is_secret_name(name.trim_start_matches('-'))) {
                 self.add(argument, true);
             }
+            // As proxies to a remote server take it.
+            let header = argument.split_once(':').filter(|_| matches!(option, Some("-header" | "H")));
+            header.inspect(|(name, value)| self.add_named(name.trim(), value.trim()));
         }
     }
 
@@ -92,6 +95,10 @@ impl Secrets {
         for token in text.split("Bearer ").skip(1).filter_map(|rest| rest.split([' ', '"', '\'']).next()) {
             self.add(token, true);
         }
+        // Hosted servers often have their key in the URL, under no telling name.
+        let path = text.strip_prefix("https://").or(text.strip_prefix("http://")).and_then(|it| it.split_once('/'));
+        let parts = path.into_iter().flat_map(|(_, path)| path.split(['/', '?', '&', '=']));
+        parts.filter(|it| it.len() >= 20 && it.contains(char::is_numeric)).for_each(|part| self.add(part, false));
         // Only long words can be keys, which spares most runs the cost of compiling the patterns.
         let is_key = |word: &&str| word.len() >= 20 && word.contains(char::is_numeric) && looks_like_credential(word);
         text.split(['/', ' ', '=', '?', '&']).filter(is_key).for_each(|word| self.add(word, true));

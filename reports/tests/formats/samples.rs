@@ -87,7 +87,7 @@ fn wrong_output(tool: &str) -> RuleResult {
             excerpt(Direction::Received, received, r#""12.50""#, "/result/structuredContent/total"),
         ],
         rerun: format!("mcp-assay check --only {rule} -- node orders.js"),
-        excused: None,
+        ..Finding::default()
     };
     found(rule, Outcome::Fail, &format!("tool {tool}"), finding)
 }
@@ -107,7 +107,7 @@ pub fn wrong_code() -> RuleResult {
             excerpt(Direction::Stderr, "Error: no such order\n    at read (orders.js:41)\n", "", ""),
         ],
         rerun: format!("mcp-assay check --only {rule} -- node orders.js"),
-        excused: None,
+        ..Finding::default()
     };
     found(rule, Outcome::Warn, "resources/read", finding)
 }

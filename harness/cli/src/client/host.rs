@@ -1,7 +1,9 @@
 //! What a host would declare, and how it would answer sampling, elicitation and roots.
 
+use std::cell::RefCell;
+
 use mcp_assay_core::{
-    case::{Answer, Profile},
+    case::{Answer, Profile, ScriptedAnswer},
     protocol::{blocks, code, elements, members},
 };
 use mcp_assay_schema::{Dialect, Hints, UserSchema};
@@ -10,8 +12,28 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Server;
+use crate::snapshot::replies::Reply;
 
 const MODEL: &str = "mcp-assay";
+
+/// What users' cases keep beside the connection. They run one at a time.
+#[derive(Default)]
+pub struct Scenario {
+    /// The scripted answers that the server has yet to ask for.
+    pub answers: RefCell<Vec<ScriptedAnswer>>,
+    /// The replies that have snapshots.
+    pub replies: RefCell<Vec<Reply>>,
+}
+
+impl Scenario {
+    fn take_answer(&self, ask: &Value) -> Option<Value> {
+        let scripted = self.answers.borrow_mut().extract_if(.., |answer| answer.fits(ask)).next()?;
+        match scripted.sampling {
+            Some(Value::String(text)) => Some(say(&text)),
+            whole => whole.or(scripted.elicitation),
+        }
+    }
+}
 
 pub fn capabilities(profile: Profile, revision: Revision) -> Value {
     let roots = if revision.is_stateless() { json!({}) } else { json!({"listChanged": true}) };
@@ -29,6 +51,9 @@ pub fn capabilities(profile: Profile, revision: Revision) -> Value {
 
 /// The result, or else the error, for a request that has `method` and `params`.
 pub fn answer(ask: &Value, how: Answer, server: &Server) -> Result<Value, Value> {
+    if let Some(scripted) = server.scenario.take_answer(ask) {
+        return Ok(scripted);
+    }
     let params = &ask["params"];
     let refusal = || json!({"code": -1, "message": "The user refused."});
     match (ask["method"].as_str().unwrap_or_default(), how) {
@@ -66,10 +91,14 @@ fn sample(params: &Value) -> Value {
         })
         .collect();
     if uses.is_empty() {
-        json!({"role": "assistant", "model": MODEL, "stopReason": "endTurn", "content": {"type": "text", "text": "A short reply."}})
+        say("A short reply.")
     } else {
         json!({"role": "assistant", "model": MODEL, "stopReason": "toolUse", "content": uses})
     }
+}
+
+fn say(text: &str) -> Value {
+    json!({"role": "assistant", "model": MODEL, "stopReason": "endTurn", "content": {"type": "text", "text": text}})
 }
 
 fn fill(schema: &Value, how: Answer) -> Value {

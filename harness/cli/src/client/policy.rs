@@ -18,6 +18,8 @@ pub fn tool_refusal(options: &Options, ledger: &Ledger, revision: Revision, name
     match if borrows { Revision::ALL.into_iter().rev().find_map(risk_at) } else { risk_at(revision) } {
         _ if any_matches(&options.deny_tool, name) => Some("denied by --deny-tool"),
         _ if any_matches(&options.allow_tool, name) => None,
+        // A host's config holds real credentials, and an annotation is only the server's word.
+        Some(Risk::Harmless) if options.servers.is_some() => Some("not allowed by name, as --servers requires"),
         Some(Risk::Harmless) => None,
         Some(Risk::OpenWorld) => Some("read-only, but not declared closed-world"),
         Some(Risk::Writes) => Some("not declared read-only"),

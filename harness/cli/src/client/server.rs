@@ -65,6 +65,7 @@ pub struct Server {
     /// Why testing had to stop.
     pub failure: OnceCell<String>,
     pub activity: RefCell<[Activity; Revision::ALL.len()]>,
+    pub scenario: super::host::Scenario,
     scratch: OnceCell<Option<TempDir>>,
 }
 
@@ -96,6 +97,7 @@ impl Server {
             lethal: RefCell::default(),
             failure: OnceCell::new(),
             activity: RefCell::default(),
+            scenario: Default::default(),
             scratch: OnceCell::new(),
             settings,
         })

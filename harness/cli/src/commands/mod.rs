@@ -1,8 +1,12 @@
 //! The command line.
 
-mod output;
+pub mod cases;
+mod init;
+pub mod output;
+mod report;
 mod rules;
 mod serve;
+mod snapshot;
 mod test;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -32,13 +36,13 @@ enum Command {
     )]
     Check(Options),
     /// Run your own cases against a server; the rules judge their traffic too
-    Run {
-        /// A YAML file, or a folder of them
-        #[arg(long, value_name = "PATH", required = true)]
-        case: Vec<PathBuf>,
-        #[command(flatten)]
-        options: Options,
-    },
+    Run(cases::Arguments),
+    /// Write mcp-assay.toml for a server, so that a bare `mcp-assay check` tests it
+    Init(init::Arguments),
+    /// Pin a server's tools, prompts and resources, and show how they have changed
+    Snapshot(snapshot::Arguments),
+    /// Merge, compare and render saved reports
+    Report(report::Arguments),
     /// List the rules, and the requirements that have none
     Rules {
         /// Write them as JSON; `-` is stdout
@@ -84,7 +88,10 @@ pub struct UsageError(pub String);
 pub fn run(cli: Cli) -> Status {
     let outcome = match cli.command {
         Command::Check(options) => test::check(options),
-        Command::Run { case, options } => test::run_cases(&case, options),
+        Command::Run(arguments) => cases::run(arguments),
+        Command::Init(arguments) => init::init(arguments),
+        Command::Snapshot(arguments) => snapshot::snapshot(arguments),
+        Command::Report(arguments) => report::report(arguments),
         Command::Rules { json, markdown } => rules::list(json.as_deref(), markdown.as_deref()),
         Command::Explain { rule } => rules::explain(&rule),
         Command::Serve(arguments) => serve::serve(arguments),

@@ -5,16 +5,24 @@ use std::{
     path::Path,
 };
 
-use mcp_assay_reports::{self as reports, Report};
+use mcp_assay_reports::{self as reports, Conclusion, Report};
 
-use super::UsageError;
-use crate::options::{CONFIG_FILE, Options};
+use super::{Status, UsageError};
+use crate::{
+    baseline,
+    options::{CONFIG_FILE, Options},
+};
 
 pub const STDOUT: &str = "-";
 
 pub fn complain(message: &str) {
     let lines: Vec<_> = message.lines().map(reports::plain).collect();
     let _ = writeln!(anstream::stderr(), "\x1b[1;31merror\x1b[0m: {}", lines.join("\n"));
+}
+
+/// A line about what we are doing, which is no part of the report.
+pub fn mention(message: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", reports::plain(message));
 }
 
 /// A reader that has gone away, as after `| head`, is no error.
@@ -46,24 +54,53 @@ pub fn write(path: &Path, text: &str) -> Result<(), UsageError> {
     replace().map_err(|error: io::Error| UsageError(format!("cannot write {}: {error}", path.display())))
 }
 
-/// Shows the report, and writes it in every format that was asked for.
-pub fn report(report: &Report, options: &Options) -> Result<(), UsageError> {
-    let anchor = options.config.as_deref().map_or(CONFIG_FILE.into(), Path::to_string_lossy);
-    let formats: [(_, &dyn Fn(&Report) -> String); 5] = [
+pub fn is_stdout(path: &Path) -> bool {
+    [STDOUT, "/dev/stdout"].map(Path::new).contains(&path)
+}
+
+/// Prints text for a person, on stderr if stdout is taken.
+pub fn show(text: &str, is_stdout_taken: bool) -> Result<(), UsageError> {
+    if is_stdout_taken {
+        let _ = anstream::stderr().write_all(text.as_bytes());
+        return Ok(());
+    }
+    print(text)
+}
+
+/// Puts out what a run has found, as the baseline sees it, and gives the exit status.
+pub fn report(report: &Report, options: &Options) -> Result<Status, UsageError> {
+    let mut report = Report { shard: options.shard, ..report.clone() };
+    let update = baseline::apply(&mut report, options);
+    // A baseline that cannot be written does not cost the report.
+    let status = publish(&report, options)?;
+    update?.inspect(|message| mention(message));
+    Ok(status)
+}
+
+/// Shows the report as it is, and writes it in every format that was asked for.
+pub fn publish(report: &Report, options: &Options) -> Result<Status, UsageError> {
+    let anchor = options.config.as_deref().or(options.servers.as_deref()).unwrap_or(Path::new(CONFIG_FILE));
+    let anchor = anchor.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(anchor).to_string_lossy();
+    let formats: [(_, &dyn Fn(&Report) -> String); 6] = [
         (&options.json, &reports::json),
         (&options.junit, &reports::junit),
         (&options.sarif, &|report| reports::sarif(report, &anchor)),
         (&options.markdown, &reports::markdown),
         (&options.html, &reports::html),
+        (&options.badge, &reports::badge),
     ];
     let wanted: Vec<_> = formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render))).collect();
-    let text = reports::terminal(report, options.verbose);
-    if report.runs.is_empty() || wanted.iter().any(|(path, _)| [STDOUT, "/dev/stdout"].map(Path::new).contains(path)) {
-        let _ = anstream::stderr().write_all(text.as_bytes());
-    } else {
-        print(&text)?;
+    let mut text = reports::terminal(report, options.verbose);
+    if !options.no_annotations && std::env::var_os("GITHUB_ACTIONS").is_some_and(|it| it == "true") {
+        text += &reports::annotations(report);
     }
+    show(&text, report.runs.is_empty() || wanted.iter().any(|(path, _)| is_stdout(path)))?;
     // One file that cannot be written does not cost the others.
     let outcomes: Vec<_> = wanted.into_iter().map(|(path, render)| write(path, &render(report))).collect();
-    outcomes.into_iter().collect()
+    outcomes.into_iter().collect::<Result<(), _>>()?;
+    Ok(match report.conclusion() {
+        Conclusion::Passed => Status::Passed,
+        Conclusion::Findings => Status::Findings,
+        Conclusion::CouldNotTest => Status::CouldNotTest,
+    })
 }

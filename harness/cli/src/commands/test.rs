@@ -1,82 +1,67 @@
-//! `check` and `run`.
+//! `check`, and what the commands that test servers share.
 
-use std::{
-    path::{Path, PathBuf},
-    rc::Rc,
-    time::Duration,
-};
+use std::{rc::Rc, time::Duration};
 
 use indicatif::ProgressBar;
-use mcp_assay_core::case::{self, Case};
-use mcp_assay_reports::Conclusion;
+use mcp_assay_reports::{Report, TargetError, merge};
 
 use super::{Status, UsageError, output};
 use crate::{
+    baseline::Baseline,
     client::Server,
+    fleet,
     options::Options,
     runner::{self, Plan},
-    settings::Settings,
+    settings::{Settings, check_selection},
     transport,
 };
 
-const MAX_CASE_FILE_BYTES: u64 = 16 << 20;
 const REDRAW: Duration = Duration::from_millis(100);
 
 pub fn check(options: Options) -> Result<Status, UsageError> {
-    test(options, &Plan::Suite, &["check".to_owned()])
-}
-
-pub fn run_cases(paths: &[PathBuf], options: Options) -> Result<Status, UsageError> {
-    let mut cases = Vec::new();
-    for path in paths {
-        load(path, &mut cases)?;
-    }
-    if cases.is_empty() {
-        return Err(UsageError("--case names no case: a folder needs .yaml or .yml files in it".to_owned()));
-    }
-    let flags = paths.iter().flat_map(|path| ["--case".to_owned(), path.to_string_lossy().into_owned()]);
-    test(options, &Plan::Cases(cases), &Vec::from_iter(std::iter::once("run".to_owned()).chain(flags)))
-}
-
-fn load(path: &Path, cases: &mut Vec<Rc<Case>>) -> Result<(), UsageError> {
-    let problem = |cause: &dyn std::fmt::Display| UsageError(format!("{}: {cause}", path.display()));
-    let found = path.metadata().map_err(|error| problem(&error))?;
-    if found.is_dir() {
-        let entries = path.read_dir().map_err(|error| problem(&error))?.flatten();
-        let is_case = |path: &Path| {
-            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"))
-        };
-        let is_hidden = |entry: &std::fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
-        let wanted = entries
-            .filter(|it| !is_hidden(it) && (it.file_type().is_ok_and(|kind| kind.is_dir()) || is_case(&it.path())));
-        let mut paths: Vec<_> = wanted.map(|entry| entry.path()).collect();
-        paths.sort();
-        return paths.iter().try_for_each(|path| load(path, cases));
-    }
-    if found.len() > MAX_CASE_FILE_BYTES {
-        return Err(problem(&"a case file may have at most 16 MiB"));
-    }
-    let text = std::fs::read_to_string(path).map_err(|error| problem(&error))?;
-    cases.extend(case::parse(&text).map_err(|error| problem(&error))?.into_iter().map(Rc::new));
-    Ok(())
-}
-
-fn test(options: Options, plan: &Plan, subcommand: &[String]) -> Result<Status, UsageError> {
-    let settings = Rc::new(Settings::new(options.with_config()?)?);
-    let report = match supervised(&settings, async |server| runner::run(server, plan, subcommand).await)? {
-        Ok(report) => report,
-        Err(interrupted) => return Ok(interrupted),
-    };
-    output::report(&report, &settings.options)?;
-    Ok(match report.conclusion() {
-        Conclusion::Passed => Status::Passed,
-        Conclusion::Findings => Status::Findings,
-        Conclusion::CouldNotTest => Status::CouldNotTest,
+    let options = options.with_config()?;
+    // A mistake in it is better found before the run.
+    Baseline::load(&options)?;
+    each_target("check", &options, |settings| {
+        supervised(settings, async |server| runner::run(server, &Plan::Suite, &["check".to_owned()]).await)
     })
 }
 
+/// Tests the target, or each server of a fleet in turn, and puts out one report.
+pub fn each_target(
+    command: &str,
+    options: &Options,
+    test: impl Fn(&Rc<Settings>) -> Result<Result<Report, Status>, UsageError>,
+) -> Result<Status, UsageError> {
+    let Some(file) = &options.servers else {
+        if options.shard.is_some() || !options.server.is_empty() {
+            return Err(UsageError("--shard and --server choose among the servers of --servers FILE".to_owned()));
+        }
+        return test(&Rc::new(Settings::new(options.clone())?))?.map_or_else(Ok, |it| output::report(&it, options));
+    };
+    if options.names_one_server() || !options.header.is_empty() {
+        return Err(UsageError("`servers` cannot go with `url`, `command`, `demo` or `header`".to_owned()));
+    }
+    check_selection(options)?;
+    let servers = fleet::read(file, options)?;
+    let (count, mut reports, mut errors) = (servers.len(), Vec::new(), Vec::new());
+    for (index, (name, own)) in servers.into_iter().enumerate() {
+        output::mention(&format!("[{}/{count}] {name}", index + 1));
+        match own.and_then(|own| Settings::new(own).map_err(|error| error.0)) {
+            Ok(settings) => match test(&Rc::new(settings))? {
+                Ok(report) => reports.push(report),
+                Err(interrupted) => return Ok(interrupted),
+            },
+            Err(message) => errors.push(TargetError { target: name, message }),
+        }
+    }
+    let (command, tool_version) = (command.to_owned(), env!("CARGO_PKG_VERSION").to_owned());
+    reports.push(Report { command, tool_version, errors, strict: options.strict, ..Report::default() });
+    output::report(&merge(reports), options)
+}
+
 /// Does the work with progress on the terminal. However it ends, no process that it started lives on.
-fn supervised<T>(
+pub fn supervised<T>(
     settings: &Rc<Settings>,
     work: impl AsyncFnOnce(&Rc<Server>) -> T,
 ) -> Result<Result<T, Status>, UsageError> {

@@ -1,5 +1,6 @@
 //! Runs cases against a server and makes the report.
 
+mod expect;
 mod explore;
 mod lane;
 mod negotiate;
@@ -8,6 +9,7 @@ mod probes;
 mod retry;
 mod sets;
 mod suite;
+mod surface;
 mod survey;
 
 use std::rc::Rc;
@@ -16,10 +18,11 @@ use futures_util::{StreamExt, stream};
 use mcp_assay_core::case::Case;
 use mcp_assay_reports::{Offer, Report, RuleResult, Run, TargetError, ToolLeftAlone};
 use mcp_assay_spec::Revision;
-pub use play::EXPECTATION_RULE;
+pub use play::{EXPECTATION_RULE, put};
+pub use surface::{Offered, surface};
 
-use self::negotiate::Agreement;
-use crate::client::{Server, tool_refusal};
+use self::negotiate::{Agreement, Offers};
+use crate::client::{Client, Server, tool_refusal};
 
 pub enum Plan {
     /// Explore the server, and run the built-in cases.
@@ -30,32 +33,43 @@ pub enum Plan {
 
 /// Tests the server. `subcommand` is how a rerun command starts.
 pub async fn run(server: &Rc<Server>, plan: &Plan, subcommand: &[String]) -> Report {
-    let settings = &server.settings;
-    let target = settings.label();
-    let (mut agreements, mut offers) = (Vec::new(), Vec::new());
-    match async {
-        server.start().await?;
-        negotiate::negotiate(server).await
-    }
-    .await
-    {
-        Ok(found) => (agreements, offers) = found,
-        Err(problem) => drop(server.failure.set(problem)),
-    }
-    let jobs = if server.one_at_a_time.get() || !settings.is_local() { 1 } else { settings.jobs };
     let cases =
         std::cell::LazyCell::new(|| mcp_assay_core::case::built_in().into_iter().map(Rc::new).collect::<Vec<_>>());
-    let test = async |Agreement { revision, client }| {
-        let expectations = match plan {
-            Plan::Suite => suite::run_suite(server, revision, client, &cases).await,
-            Plan::Cases(cases) => suite::run_cases(server, revision, client, cases).await,
-        };
-        (revision, expectations)
+    let (tested, offers) = at_each_revision(server, async |revision, client| match plan {
+        Plan::Suite => suite::run_suite(server, revision, client, &cases).await,
+        Plan::Cases(cases) => suite::run_cases(server, revision, client, cases).await,
+    })
+    .await;
+    report(server, tested, offers, plan, subcommand)
+}
+
+/// Starts the server, does the work at each revision that it agrees to, and stops it. Newest first.
+async fn at_each_revision<T>(
+    server: &Rc<Server>,
+    work: impl AsyncFn(Revision, Option<Rc<Client>>) -> T,
+) -> (Vec<(Revision, T)>, Offers) {
+    let negotiated = async {
+        server.start().await?;
+        negotiate::negotiate(server).await
     };
+    let (agreements, offers) = negotiated.await.map_err(|problem| server.failure.set(problem)).unwrap_or_default();
+    let jobs = if server.one_at_a_time.get() || !server.settings.is_local() { 1 } else { server.settings.jobs };
+    let test = async |Agreement { revision, client }| (revision, work(revision, client).await);
     let mut tested: Vec<_> = stream::iter(agreements).map(test).buffer_unordered(jobs).collect().await;
     tested.sort_by_key(|(revision, _)| std::cmp::Reverse(*revision));
     server.stop().await;
+    (tested, offers)
+}
 
+fn report(
+    server: &Server,
+    tested: Vec<(Revision, Vec<RuleResult>)>,
+    offers: Offers,
+    plan: &Plan,
+    subcommand: &[String],
+) -> Report {
+    let settings = &server.settings;
+    let target = settings.label();
     let mask = |text: &str| settings.secrets.mask(text).into_owned();
     let offer = |(revision, refusal): (Revision, Option<String>)| Offer {
         target: target.clone(),
@@ -114,6 +128,7 @@ fn summarize(server: &Server, revision: Revision, extra: Vec<RuleResult>, plan: 
         tools_called: activity.tools_called.iter().map(|name| mask(name)).collect(),
         tools_left_alone,
         notes: activity.notes.into_iter().collect(),
+        replayed: Vec::new(),
         results,
     }
 }

@@ -3,15 +3,15 @@
 use std::{rc::Rc, time::Duration};
 
 use mcp_assay_core::{
-    case::{Action, Answer, Case, Expectation, Mismatch, Profile, Step, Variables, Wait, mismatch},
+    case::{Action, Answer, Case, Mismatch, Profile, Step, Variables, Wait, select},
     event::SendId,
     ledger::{Exchange, Ledger},
     protocol::{List, blocks},
 };
-use mcp_assay_reports::{Finding, Outcome, RuleResult};
+use mcp_assay_reports::{Outcome, RuleResult};
 use serde_json::{Map, Value, json};
 
-use super::retry;
+use super::{expect, retry};
 use crate::client::{Body, Client, Draft, Lost};
 
 pub const EXPECTATION_RULE: &str = "case/expectation";
@@ -68,8 +68,9 @@ impl Job {
             client.profile.set(self.case.client);
         }
         client.trusts_names.set(self.is_users);
-        let mut player = Player { client, case: &self.case, played: Played::default(), paused: false };
+        let mut player = Player { client, case: &self.case, played: Played::default(), paused: false, step_number: 0 };
         let outcome = player.steps(&mut self.variants.clone()).await;
+        client.server.scenario.answers.take();
         client.answering.set(Answer::Accept);
         client.answer_held(Answer::Accept).await;
         client.profile.set(usual_profile);
@@ -96,18 +97,47 @@ struct Player<'a> {
     played: Played,
     /// Variants that run together share one pause.
     paused: bool,
+    step_number: usize,
 }
 
 impl Player<'_> {
     async fn steps(&mut self, variants: &mut [Variables]) -> Result<(), Stop> {
         for step in &self.case.steps {
             self.paused = false;
+            self.step_number += 1;
             for variables in &mut *variants {
                 self.client.check_alive()?;
+                self.script(step, variables)?;
                 self.step(step, variables).await?;
+                if !step.answers.is_empty() && matches!(step.wait, Wait::Settled | Wait::Reply) {
+                    self.check_script_is_used()?;
+                }
             }
         }
+        if self.case.steps.iter().any(|step| !step.answers.is_empty()) { self.check_script_is_used() } else { Ok(()) }
+    }
+
+    fn script(&self, step: &Step, variables: &Variables) -> Result<(), Stop> {
+        for mut answer in step.answers.iter().cloned() {
+            for template in [&mut answer.elicitation, &mut answer.sampling, &mut answer.when].into_iter().flatten() {
+                *template = variables.fill(template)?;
+            }
+            self.client.server.scenario.answers.borrow_mut().push(answer);
+        }
         Ok(())
+    }
+
+    fn check_script_is_used(&mut self) -> Result<(), Stop> {
+        let unused = self.client.server.scenario.answers.take().into_iter().next();
+        let mismatch = unused.map(|answer| Mismatch {
+            pointer: String::new(),
+            expected: format!("the server asks {}", answer.method())
+                + &answer.when.map(|when| format!(" with {when}")).unwrap_or_default(),
+            actual: "it did not, so a scripted answer was not used".to_owned(),
+        });
+        let outcome = if mismatch.is_some() { Err(Stop::Lost) } else { Ok(()) };
+        self.record(self.played.sends.last().copied(), mismatch);
+        outcome
     }
 
     async fn step(&mut self, step: &Step, variables: &mut Variables) -> Result<(), Stop> {
@@ -194,7 +224,7 @@ impl Player<'_> {
         };
         let Some(mut send) = sent else {
             step.name.as_ref().inspect(|name| variables.set(name, json!({"send": null, "event": null})));
-            return if step.expect.is_some() {
+            return if step.expect.is_some() || !step.capture.is_empty() {
                 Err("a request was withheld by the safety options".into())
             } else {
                 Ok(())
@@ -258,9 +288,12 @@ impl Player<'_> {
                 json!({"send": send.0, "id": id, "event": event, "result": reply["result"], "error": reply["error"]}),
             );
         }
-        let verdict = step.expect.as_ref().map(|expected| unmet(expected, exchange, variables)).transpose()?;
+        let verdict = step.expect.as_ref().map(|expected| expect::unmet(expected, exchange, variables)).transpose()?;
+        if let (Some(expected), Some(None)) = (&step.expect, &verdict) {
+            expect::keep_reply(self.client, self.case, expected, exchange, variables)?;
+        }
         let captured: Result<Vec<_>, _> = (step.capture.iter())
-            .map(|(name, pointer)| reply.pointer(pointer).map(|value| (name, value.clone())).ok_or(pointer))
+            .map(|(name, pointer)| select(reply, pointer).map(|value| (name, value)).ok_or(pointer))
             .collect();
         drop(ledger);
         let has_failed = matches!(verdict, Some(Some(_)));
@@ -279,48 +312,8 @@ impl Player<'_> {
         if results.iter().any(|result| result.outcome == Outcome::Fail) {
             return;
         }
-        let mask = |text: &str| self.client.server.settings.secrets.mask(text).into_owned();
-        let finding = mismatch.map(|mismatch| Finding {
-            level: "MUST".to_owned(),
-            requirement: Some(self.case.about.as_str())
-                .filter(|it| !it.is_empty())
-                .unwrap_or("The server does what the case expects.")
-                .to_owned(),
-            expected: mask(&mismatch.expected),
-            actual: mask(&mismatch.actual),
-            count: 1,
-            evidence: send
-                .map(|send| self.client.tap.hub.dispatcher().excerpts(send, Some(&mismatch.pointer)))
-                .unwrap_or_default(),
-            ..Finding::default()
-        });
-        let outcome = if finding.is_some() { Outcome::Fail } else { Outcome::Pass };
-        *results = vec![RuleResult {
-            rule: EXPECTATION_RULE.to_owned(),
-            outcome,
-            subject: self.case.name.clone(),
-            reason: String::new(),
-            finding,
-        }];
+        *results = vec![expect::result(self.client, self.case, self.step_number, send, mismatch)];
     }
-}
-
-fn unmet(expected: &Expectation, exchange: &Exchange, variables: &Variables) -> Result<Option<Mismatch>, Stop> {
-    let differs =
-        |expected: String| Mismatch { pointer: String::new(), expected, actual: exchange.outcome().to_string() };
-    if let Some(status) = expected.status.filter(|status| exchange.status().is_some_and(|actual| actual != *status)) {
-        return Ok(Some(differs(format!("HTTP status {status}"))));
-    }
-    for (member, matcher, noun) in [("result", &expected.result, "a result"), ("error", &expected.error, "an error")] {
-        let Some(matcher) = matcher else { continue };
-        let Some(actual) = exchange.reply().and_then(|reply| reply.json.get(member)) else {
-            return Ok(Some(differs(noun.to_owned())));
-        };
-        if let Some(found) = mismatch(&variables.fill(matcher)?, Some(actual), &format!("/{member}")) {
-            return Ok(Some(found));
-        }
-    }
-    Ok(None)
 }
 
 fn milliseconds(template: &Value, variables: &Variables) -> Result<Duration, Stop> {

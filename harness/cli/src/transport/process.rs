@@ -22,6 +22,7 @@ pub const LAST_OUTPUT: Duration = Duration::from_millis(100);
 pub struct Launch {
     pub argv: Vec<OsString>,
     pub env: Vec<(String, OsString)>,
+    pub folder: Option<std::path::PathBuf>,
 }
 
 /// Dropping it kills its process group.
@@ -36,8 +37,13 @@ impl Process {
     pub fn start(launch: &Launch) -> Result<(Self, ChildStdin, ChildStdout), String> {
         let name = launch.argv[0].to_string_lossy();
         let path = launch.env.iter().rev().find(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
-        let found = which::which_in(&launch.argv[0], path.or(std::env::var_os("PATH")), ".");
+        let found = which::which_in(
+            &launch.argv[0],
+            path.or(std::env::var_os("PATH")),
+            launch.folder.as_deref().unwrap_or(".".as_ref()),
+        );
         let mut command = Command::new(found.map_or(launch.argv[0].clone(), Into::into));
+        launch.folder.as_ref().map(|folder| command.current_dir(folder));
         let inherited = platform::INHERITED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.args(&launch.argv[1..]).env_clear().envs(inherited).envs(launch.env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);

@@ -1,14 +1,18 @@
 //! The YAML case format, shared by the built-in cases and users' own.
 
+mod expectation;
 mod matcher;
+#[cfg(test)]
+mod schema;
 mod step;
 mod variables;
 
+pub use expectation::{Expectation, ScriptedAnswer, select};
 pub use matcher::{Mismatch, mismatch};
 use mcp_assay_spec::Revision;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-pub use step::{Action, Answer, Choice, Expectation, Retry, Step, Wait};
+pub use step::{Action, Answer, Choice, Retry, Step, Wait};
 pub use variables::{UnknownVariable, Variables};
 
 use crate::event::Transport;
@@ -17,6 +21,7 @@ use crate::event::Transport;
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Case {
     #[serde(default, deserialize_with = "known_format", skip_serializing_if = "is_default")]
@@ -44,15 +49,21 @@ pub struct Case {
     pub disruptive: bool,
     #[serde(deserialize_with = "step::checked")]
     pub steps: Vec<Step>,
+    /// Where a user's case was read from.
+    #[serde(skip)]
+    pub file: std::path::PathBuf,
 }
 
 /// A case whose preconditions are not met is skipped.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct When {
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(test, schemars(schema_with = "schema::revision"))]
     pub since: Option<Revision>,
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(test, schemars(schema_with = "schema::revision"))]
     pub until: Option<Revision>,
     #[serde(skip_serializing_if = "is_default")]
     pub transports: Vec<Transport>,
@@ -73,6 +84,7 @@ impl When {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Session {
     #[default]
@@ -87,6 +99,7 @@ pub enum Session {
 
 /// Which capabilities the client declares.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Profile {
     /// Roots, sampling with tools, and both modes of elicitation.
@@ -100,6 +113,7 @@ pub enum Profile {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
     /// Before the normal cases of its connection.

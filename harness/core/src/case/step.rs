@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::{Map, Value};
 
-use super::{Variables, is_default};
+use super::{Expectation, ScriptedAnswer, Variables, expectation::check_pointer, is_default};
 use crate::event::{Pipe, Write};
 
 /// Declares the members of a step, every one of which is optional in a file.
@@ -16,6 +16,7 @@ macro_rules! step {
     ($($(#[$attribute:meta])* $name:ident: $kind:ty,)*) => {
         /// Has one of the members that [`Action`] lists; the others refine it.
         #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
         pub struct Step {
             $($(#[$attribute])* #[serde(skip_serializing_if = "is_default")] pub $name: $kind,)*
@@ -59,6 +60,8 @@ step! {
     patience: Option<Value>,
     /// How to answer what the server asks. On its own, it answers what was held.
     answer: Option<Choice<Answer>>,
+    /// Answers for what the server asks during this step. Each must be used.
+    answers: Vec<ScriptedAnswer>,
     retry: Option<Choice<Retry>>,
     expect: Option<Expectation>,
     /// Variables to set, each from a JSON Pointer into the reply.
@@ -119,10 +122,25 @@ pub(super) fn checked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<
     struct Checked(Step);
 
     impl TryFrom<Step> for Checked {
-        type Error = &'static str;
+        type Error = String;
 
         fn try_from(step: Step) -> Result<Self, Self::Error> {
-            step.action()?;
+            let has_reply = !matches!(
+                step.action()?,
+                Action::List(_)
+                    | Action::Cancel(_)
+                    | Action::Disconnect(_)
+                    | Action::Close(_)
+                    | Action::Pause(_)
+                    | Action::AnswerHeld
+                    | Action::Await("*")
+            );
+            if (!has_reply || step.wait == Wait::Never) && (step.expect.is_some() || !step.capture.is_empty()) {
+                return Err("`expect` and `capture` belong on a step that waits for one reply".to_owned());
+            }
+            step.expect.iter().try_for_each(Expectation::check)?;
+            step.answers.iter().try_for_each(ScriptedAnswer::check)?;
+            step.capture.values().try_for_each(|pointer| check_pointer(pointer))?;
             Ok(Self(step))
         }
     }
@@ -132,6 +150,7 @@ pub(super) fn checked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Wait {
     /// For the reply; where silence is possible, for the reply to a request sent after it.
@@ -145,6 +164,7 @@ pub enum Wait {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Answer {
     #[default]
@@ -165,6 +185,7 @@ pub enum Answer {
 
 /// How an `input_required` result is followed up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Retry {
     #[default]
@@ -204,16 +225,4 @@ impl<T: DeserializeOwned + Copy> Choice<T> {
             Self::Variable(text) => serde_json::from_value(variables.text(text)?.into()).map_err(|it| it.to_string()),
         }
     }
-}
-
-/// What a case's author expects of a reply, beyond what the rules demand.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Expectation {
-    #[serde(skip_serializing_if = "is_default")]
-    pub result: Option<Value>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub error: Option<Value>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub status: Option<u16>,
 }

@@ -2,6 +2,7 @@
 //!
 //! They are untrusted. No `$ref` is fetched, and what would take too long is [`Verdict::Undecided`].
 
+mod covers;
 mod engine;
 pub(crate) mod graph;
 mod keywords;
@@ -115,18 +116,8 @@ impl UserSchema {
 
     /// Whether it is certain that no value is valid.
     pub fn is_unsatisfiable(&self) -> bool {
-        let Ok(Compiled { draft, graph, .. }) = self.compiled() else { return false };
-        if self.plainest_example(&Hints::default()).is_some() {
-            return false;
-        }
-        let edges = graph.nodes.iter().flat_map(|node| &node.edges);
-        let branches = edges.filter(|edge| edge.stays_in_place()).count();
-        if graph.nodes.len() > MAX_SUBSCHEMAS_TO_SOLVE || branches > MAX_BRANCHES_TO_SOLVE {
-            return false;
-        }
-        let options = jsonschema::canonical::options().offline().with_draft(*draft);
-        let canonical = options.should_validate_formats(false).canonicalize(self.raw());
-        canonical.is_ok_and(|schema| schema.satisfiability() == Satisfiability::No)
+        self.plainest_example(&Hints::default()).is_none()
+            && self.canonical().is_some_and(|schema| schema.satisfiability() == Satisfiability::No)
     }
 
     /// Whether `value` is known to be valid.

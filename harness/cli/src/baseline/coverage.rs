@@ -1,0 +1,105 @@
+//! Keeps a green run from testing less than the baseline did.
+
+use std::collections::BTreeSet;
+
+use mcp_assay_reports::{Offer, Outcome, Report, RuleResult, Run, list};
+
+use super::{
+    Gate,
+    file::{Baseline, Coverage, Place},
+};
+use crate::options::Options;
+
+const COVERAGE_RULE: &str = "baseline/coverage";
+const NAMED: usize = 5;
+
+fn denied(options: &Options) -> BTreeSet<String> {
+    [&options.deny_tool, &options.deny_resource, &options.deny_prompt].into_iter().flatten().cloned().collect()
+}
+
+fn loss(subject: String, expected: String, cause: &str) -> RuleResult {
+    let requirement = "What was exercised when the baseline was recorded is exercised still.";
+    let actual = format!("{cause}. Undo that or, if it is meant, run again with --update-baseline");
+    RuleResult::failure(COVERAGE_RULE, subject, requirement, expected, actual)
+}
+
+pub fn record(gate: &Gate, baseline: &mut Baseline, run: &Run) {
+    let place = Place::of(run, gate.options);
+    let Some((revision, transport)) = place.parsed().filter(|_| gate.command == "check") else { return };
+    let earlier = baseline.coverage.extract_if(.., |it| it.place() == place).last();
+    let mut rules = earlier.map(|it| it.rules).unwrap_or_default();
+    // Under --only, the rules that were not judged keep their place.
+    rules.retain(|rule| !gate.options.only.is_empty() && run.results.iter().all(|result| result.rule != *rule));
+    rules.extend(run.results.iter().filter(|it| it.outcome.was_exercised()).map(|it| it.rule.clone()));
+    baseline.coverage.push(Coverage {
+        server: place.server.to_owned(),
+        revision,
+        transport,
+        denied: denied(gate.options),
+        tools: run.tools_called.iter().cloned().collect(),
+        rules,
+    });
+}
+
+/// Some rules are exercised only when the timing allows, so a loss fails the run only if it has a cause.
+pub fn compare(gate: &Gate, baseline: &Baseline, run: &mut Run) {
+    let recorded = baseline.coverage.iter().find(|it| it.place() == Place::of(run, gate.options));
+    let Some(recorded) = recorded.filter(|_| gate.command == "check") else { return };
+    let is_narrowed = !denied(gate.options).is_subset(&recorded.denied);
+    let uncalled = recorded.tools.iter().filter(|name| !run.tools_called.contains(name)).map(|name| {
+        match run.tools_left_alone.iter().find(|tool| tool.name == *name) {
+            Some(tool) => format!("{name} ({})", tool.reason),
+            None => name.clone(),
+        }
+    });
+    let uncalled = list(uncalled.collect::<Vec<_>>(), NAMED);
+    let mut causes = std::collections::BTreeMap::<_, Vec<_>>::new();
+    for result in run.results.iter().filter(|it| !it.outcome.was_exercised() && recorded.rules.contains(&it.rule)) {
+        let cause = match result.outcome {
+            _ if is_narrowed => None,
+            // A rule can also cease to apply because the server has gained something.
+            Outcome::NotApplicable => result.reason.contains("does not").then(|| result.reason.clone()),
+            _ => (!uncalled.is_empty()).then(|| format!("these tools are no longer called: {uncalled}")),
+        };
+        causes.entry(cause).or_default().push(result.rule.clone());
+    }
+    if causes.is_empty() && !uncalled.is_empty() {
+        run.notes.push(format!("called for the baseline, but not now: {uncalled}"));
+    }
+    for (cause, rules) in causes {
+        let (count, rules) = (rules.len(), list(rules, NAMED));
+        match cause {
+            Some(cause) => run.results.push(loss(
+                cause.split(':').next().unwrap_or_default().into(),
+                format!("{count} more exercised: {rules}"),
+                &cause,
+            )),
+            None => run.notes.push(format!("exercised for the baseline, but not now: {rules}")),
+        }
+    }
+}
+
+/// The refused offer of a revision that has coverage.
+fn refusal<'a>(gate: &Gate, recorded: &Coverage, report: &'a Report) -> Option<(&'a Offer, usize)> {
+    let is_its_server = |run: &Run| {
+        Place { revision: recorded.revision.as_str(), ..Place::of(run, gate.options) } == recorded.place()
+            && gate.is_whole(run)
+    };
+    let index = report.runs.iter().position(is_its_server).filter(|_| gate.command == "check")?;
+    let mut offers = report.revisions.iter().filter(|it| it.target == report.runs[index].target && !it.accepted);
+    Some((offers.find(|offer| offer.revision == recorded.revision.as_str())?, index))
+}
+
+pub fn compare_revisions(gate: &Gate, baseline: &Baseline, report: &mut Report) {
+    for recorded in &baseline.coverage {
+        if let Some((offer, index)) = refusal(gate, recorded, report) {
+            let cause = format!("the server no longer speaks {}: {}", offer.revision, offer.detail);
+            let result = loss(format!("revision {}", offer.revision), "a run at that revision".to_owned(), &cause);
+            report.runs[index].results.push(result);
+        }
+    }
+}
+
+pub fn forget_revisions(gate: &Gate, baseline: &mut Baseline, report: &Report) {
+    baseline.coverage.retain(|recorded| refusal(gate, recorded, report).is_none());
+}

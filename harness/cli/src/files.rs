@@ -1,0 +1,104 @@
+//! Reads the files that users write, and says where a mistake is.
+
+use std::{fmt::Display, io::Read, path::Path};
+
+use serde::de::DeserializeOwned;
+
+use crate::commands::UsageError;
+
+const MAX_MIB: u64 = 16;
+const MIN_LIKENESS: f64 = 0.75;
+
+pub fn problem(path: &Path, cause: impl Display) -> UsageError {
+    UsageError(format!("{}: {}", path.display(), with_suggestion(cause.to_string())))
+}
+
+pub fn read(path: &Path) -> Result<String, UsageError> {
+    read_at_most(path, MAX_MIB)
+}
+
+/// The text, without a byte order mark.
+pub fn read_at_most(path: &Path, mib: u64) -> Result<String, UsageError> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take((mib << 20) + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| problem(path, error))? as u64 > mib << 20 {
+        return Err(problem(path, format_args!("it is over the limit of {mib} MiB")));
+    }
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| problem(path, "it is not UTF-8 text; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// The path itself, or the files below it that have one of these extensions, in order.
+pub fn find(path: &Path, extensions: &[&str]) -> Result<Vec<std::path::PathBuf>, UsageError> {
+    if !path.metadata().map_err(|error| problem(path, error))?.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut found = Vec::new();
+    for entry in path.read_dir().map_err(|error| problem(path, error))?.flatten() {
+        let path = entry.path();
+        let fits = path.extension().is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)));
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        if !is_hidden && (fits || entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+            found.extend(find(&path, extensions)?);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// Neither the faulty line nor its value is shown, since they may hold a secret.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, UsageError> {
+    let text = read(path)?;
+    toml::from_str(&text).map_err(|error| {
+        let line = error.span().map_or(1, |span| 1 + text[..span.start].matches('\n').count());
+        let mistyped = error.message().strip_prefix("invalid type: string").and_then(|it| it.rsplit_once(", expected"));
+        let message = mistyped.map_or(error.message().to_owned(), |(_, wanted)| format!("a string, expected{wanted}"));
+        problem(path, format_args!("line {line}: {message}"))
+    })
+}
+
+/// Reads one of our own JSON files.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, UsageError> {
+    serde_json::from_str(&read_at_most(path, 16 * MAX_MIB)?).map_err(|error| problem(path, error))
+}
+
+/// The `format` member of a file that we write.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub struct Format<const NEWEST: u32>;
+
+impl<const NEWEST: u32> TryFrom<u32> for Format<NEWEST> {
+    type Error = String;
+
+    fn try_from(format: u32) -> Result<Self, String> {
+        let known = (1..=NEWEST).contains(&format).then_some(Self);
+        known.ok_or_else(|| format!("this mcp-assay reads format {NEWEST}, not {format}; upgrade mcp-assay"))
+    }
+}
+
+impl<const NEWEST: u32> From<Format<NEWEST>> for u32 {
+    fn from(_: Format<NEWEST>) -> Self {
+        NEWEST
+    }
+}
+
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = known.into_iter().map(|it| (strsim::jaro_winkler(&name.to_lowercase(), &it.to_lowercase()), it));
+    scored.filter(|(score, _)| *score >= MIN_LIKENESS).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, it)| it)
+}
+
+/// Serde lists every name that it would have taken. The nearest one says more.
+fn with_suggestion(message: String) -> String {
+    let suggest = || {
+        let (_, rest) = message.split_once("unknown field `").or(message.split_once("unknown variant `"))?;
+        let (name, rest) = rest.lines().next()?.split_once('`')?;
+        let list = rest.split(" at line ").next()?;
+        let known = list.strip_prefix(", expected ")?.trim_start_matches("one of ").split([',', ' ', '`']);
+        Some(message.replace(
+            list,
+            &format!("; did you mean `{}`?", nearest(name, known.filter(|it| !["", "or"].contains(it)))?),
+        ))
+    };
+    suggest().unwrap_or(message)
+}

@@ -1,0 +1,74 @@
+use serde_json::json;
+
+use crate::{mock::Mock, project::Project};
+
+const FILE: &str = "mcp-assay-baseline.toml";
+
+/// A project that has adopted the gate, for a server with faults of its own.
+fn adopted() -> (Project, Mock) {
+    let (project, server) = (Project::new(), Mock::start());
+    project.run(&format!("init {}", server.url), 0, &["Wrote mcp-assay.toml"]);
+    project.run("check --update-baseline", 0, &["excused", "0 dropped"]);
+    (project, server)
+}
+
+#[test]
+fn only_new_findings_and_fixed_failures_turn_it_red() {
+    let (project, server) = adopted();
+    let recorded = project.read(FILE).replace("reason = \"\"", "reason = \"From the SDK\"");
+    project.write(FILE, format!("\u{feff}{}", recorded.replace('\n', "\r\n")));
+    project.run("check --verbose --strict", 0, &["From the SDK"]);
+
+    server.set("/tools/0/inputSchema/properties/a/type", json!("text"));
+    project.run("check", 1, &["fail[tools/input-schema-valid]: tool first"]);
+    project.run("check --update-baseline", 0, &[]);
+    server.set("/tools/1/inputSchema/properties/a/type", json!("text"));
+    project.run("check", 1, &["fail[tools/input-schema-valid]: tool second"]);
+
+    (0..2).for_each(|index| server.set(&format!("/tools/{index}/inputSchema/properties/a/type"), json!("string")));
+    project.run("check", 1, &["fail[baseline/stale]: tools/input-schema-valid tool first", "--update-baseline"]);
+    project.run("check --update-baseline", 0, &[]);
+    let updated = project.read(FILE);
+    assert!(updated.contains("From the SDK") && !updated.contains("rule = \"tools/input-schema-valid\""));
+}
+
+#[test]
+fn a_fixed_warning_is_only_mentioned() {
+    let (project, server) = adopted();
+    let entry = "[[finding]]\nrule = 'tools/name-characters'\nsubject = 'tool a b'\nrevision = '2025-11-25'\n\
+                 transport = 'http'\noutcome = 'warn'\n";
+    project.write(FILE, project.read(FILE) + entry);
+    project.run("check --strict", 0, &["warning tools/name-characters tool a b is gone"]);
+    drop(server);
+}
+
+#[test]
+fn a_partial_or_failed_run_keeps_every_entry() {
+    let (project, _server) = adopted();
+    let recorded = project.read(FILE);
+    assert!(recorded.contains("subject = \"tool first\""));
+    project.run("check --deny-tool '*'", 0, &[]);
+    project.run("check --only 'jsonrpc/*' --update-baseline", 0, &["0 added, 0 dropped"]);
+    project.run("check --update-baseline -- no-such-program", 3, &["left as it is"]);
+    assert_eq!(project.read(FILE), recorded);
+    project.run("check --deny-tool first --update-baseline", 0, &["0 dropped"]);
+}
+
+#[test]
+fn lost_coverage_fails_and_says_why() {
+    let (project, server) = adopted();
+    (0..2).for_each(|index| server.set(&format!("/tools/{index}/annotations"), json!({})));
+    let said = project.run("check", 1, &["fail[baseline/coverage]", "first (not declared read-only)"]);
+    assert!(!said.contains("baseline/stale"), "{said}");
+    server.set("/capabilities", json!({}));
+    project.run("check", 1, &["fail[baseline/coverage]: the server does not declare tools"]);
+    project.run("check --update-baseline", 0, &[]);
+}
+
+#[test]
+fn a_lost_revision_is_lost_coverage() {
+    let (project, _server) = adopted();
+    project.write(FILE, project.read(FILE) + "[[coverage]]\nrevision = '2026-07-28'\ntransport = 'http'\n");
+    project.run("check --revision 2025-11-25", 0, &[]);
+    project.run("check", 1, &["no longer speaks 2026-07-28"]);
+}

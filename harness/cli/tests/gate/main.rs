@@ -1,0 +1,11 @@
+//! The CI gate as its users meet it: init, baselines, snapshots, scenarios, fleets and reports.
+
+mod baseline;
+mod files;
+mod fleet;
+mod mock;
+mod project;
+mod scenarios;
+mod snapshot;
+#[path = "../support/mod.rs"]
+mod support;

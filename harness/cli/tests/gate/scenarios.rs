@@ -1,0 +1,51 @@
+use serde_json::json;
+
+use crate::{
+    mock::Mock,
+    project::Project,
+    support::{assay_in, reference, repository, with},
+};
+
+#[test]
+fn the_orders_desk_example_passes_in_both_eras_over_both_transports() {
+    for transport in ["stdio", "http"] {
+        let arguments = with(&["--case", "."], reference(transport, &[]));
+        let ran = assay_in(&repository().join("examples/orders-desk"), "run", &arguments);
+        assert_eq!((ran.status, ran.report.runs.len()), (0, 2), "{}", ran.text);
+        let passed = ran.report.results().filter(|it| it.area() == "case" && it.outcome.was_exercised());
+        assert_eq!(passed.count(), 14, "{}", ran.json);
+    }
+}
+
+#[test]
+fn an_answer_that_is_never_asked_for_fails_the_case() {
+    let project = Project::new();
+    let step = "{request: tools/call, params: {name: plan_delivery}, answers: [{when: {message: other}, elicitation: {action: decline}}]}";
+    project.write("case.yaml", format!("name: unasked\nsteps: [{step}]"));
+    project.run("run --case case.yaml --demo", 1, &["a scripted answer was not used", "step 1 of case.yaml"]);
+}
+
+#[test]
+fn a_reply_is_held_to_its_snapshot_apart_from_redactions() {
+    let (project, server) = (Project::new(), Mock::start());
+    let reply =
+        |id: u32, state: &str| json!({"id": id, "state": state, "at": format!("at 09:{id}")}).to_string().into();
+    let expect = r"{result: {isError: {$exists: false}}, snapshot: ../one, redact: [/result/content/*/text/$json/id], redact-text: ['\d+:\d+']}";
+    project.write(
+        "cases/a.yaml",
+        format!("name: a\nsteps: [{{request: tools/call, params: {{name: first}}, expect: {expect}}}]"),
+    );
+    let run = format!("run --case cases {}", server.url);
+    server.set("/result/content/0/text", reply(10, "open"));
+    project.run(&run, 1, &["none is pinned"]);
+    project.run(&format!("{run} --update-snapshots"), 0, &[]);
+    server.set("/result/content/0/text", reply(11, "open"));
+    project.run(&run, 0, &[]);
+    server.set("/result/content/0/text", reply(11, "shut"));
+    project.run(&run, 1, &["fail[case/snapshot]", "+ \"state\": \"shut\""]);
+
+    let before = project.read("cases/snapshots/___one.json");
+    server.set("/result", json!({"content": [], "isError": true}));
+    project.run(&format!("{run} --update-snapshots"), 1, &["left as they are"]);
+    assert_eq!(project.read("cases/snapshots/___one.json"), before);
+}
