@@ -81,7 +81,8 @@ pub fn report(report: &Report, options: &Options) -> Result<Status, UsageError> 
 pub fn publish(report: &Report, options: &Options) -> Result<Status, UsageError> {
     let anchor = options.config.as_deref().or(options.servers.as_deref()).unwrap_or(Path::new(CONFIG_FILE));
     let anchor = anchor.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(anchor).to_string_lossy();
-    let formats: [(_, &dyn Fn(&Report) -> String); 6] = [
+    type Render<'a> = &'a dyn Fn(&Report) -> String;
+    let formats: [(_, Render); 6] = [
         (&options.json, &reports::json),
         (&options.junit, &reports::junit),
         (&options.sarif, &|report| reports::sarif(report, &anchor)),
