@@ -101,7 +101,10 @@ impl Dispatcher {
             (Form::Notification, "notifications/initialized") => {
                 self.connection_mut(connection).initialized_sent.get_or_insert(now);
             }
-            (Form::Call, "initialize") if !request.flaws.contains(&Flaw::RepeatedInitialize) => {
+            (Form::Call, "initialize") if request.flaws.contains(&Flaw::RepeatedInitialize) => {
+                self.connection_mut(connection).reinitialized = true
+            }
+            (Form::Call, "initialize") => {
                 let state = self.connection_mut(connection);
                 state.initialize_sent.get_or_insert(now);
                 state.client_capabilities = Rc::new(request.json["params"]["capabilities"].clone());
@@ -261,10 +264,11 @@ impl Dispatcher {
             && exchange.is_http("POST")
             && exchange.status() == Some(404)
             && exchange.code() != Some(-32601);
+        let is_undefined = connection.reinitialized && exchange.is_sound();
         let was_called_off =
             exchange.code().is_some() && (exchange.cancelled.is_some() || connection.pipe_closed.is_some());
         let fate = match fate {
-            _ if turned_away || expired || was_called_off => Fate::Excused,
+            _ if turned_away || expired || was_called_off || is_undefined => Fate::Excused,
             Fate::Answered if exchange.reply().is_some_and(unusable) => Fate::Garbled,
             other => other,
         };

@@ -27,6 +27,8 @@ pub struct Connection {
     pub initialize_sent: Option<Moment>,
     pub initialize_answered: Option<Moment>,
     pub initialized_sent: Option<Moment>,
+    /// The client sent `initialize` again, after which nothing is defined.
+    pub reinitialized: bool,
     pub client_capabilities: Rc<Value>,
     pub server_capabilities: Option<Value>,
     pub session: Option<String>,
@@ -73,6 +75,7 @@ impl Connection {
             initialize_sent: None,
             initialize_answered: None,
             initialized_sent: None,
+            reinitialized: false,
             client_capabilities: Rc::default(),
             server_capabilities: None,
             session: None,
