@@ -74,7 +74,7 @@ impl Gate<'_> {
     fn is_about(&self, entry: &Entry, run: &Run, result: &RuleResult) -> bool {
         let is_same_input = || match (entry.steps.as_str(), saved_case(result)) {
             // One known crash must not hide the next.
-            ("", case) => (case.is_empty() && self.command != "fuzz") || result.area() != "robustness",
+            ("", case) => result.area() != "robustness" || (case.is_empty() && entry.command == self.command),
             (_, "") => false,
             (steps, case) => digest_of_steps(Path::new(case)).is_some_and(|it| it == steps),
         };

@@ -70,6 +70,9 @@ pub fn show(text: &str, is_stdout_taken: bool) -> Result<(), UsageError> {
 /// Puts out what a run has found, as the baseline sees it, and gives the exit status.
 pub fn report(report: &Report, options: &Options) -> Result<Status, UsageError> {
     let mut report = Report { shard: options.shard, ..report.clone() };
+    if let Some(shard) = options.shard.filter(|_| report.runs.is_empty() && report.errors.is_empty()) {
+        mention(&format!("shard {} of {} has no server to test", shard.index, shard.count));
+    }
     let update = baseline::apply(&mut report, options);
     // A baseline that cannot be written does not cost the report.
     let status = publish(&report, options)?;

@@ -7,7 +7,7 @@ mod schema;
 mod step;
 mod variables;
 
-pub use expectation::{Expectation, ScriptedAnswer, select};
+pub use expectation::{Expectation, ScriptedAnswer, select, words};
 pub use matcher::{Mismatch, mismatch};
 use mcp_assay_spec::Revision;
 use serde::{Deserialize, Serialize};
