@@ -63,10 +63,12 @@ pub fn snapshot(Arguments { file, update, accept, options }: Arguments) -> Resul
         surface::drift(format!("revision {revision}"), vec![(class, what.to_owned())], &accept)
     };
     for (run, (revision, surface)) in report.runs.iter_mut().zip(surfaces) {
-        run.results = match pinned.revisions.get(&revision) {
-            Some(old) => surface::compare(old, &surface, &accept),
-            None => vec![of_revision(revision, Class::Compatible, "the snapshot does not have it")],
-        };
+        // A server that has moved on to a newer revision is still held to what it offered.
+        let old = pinned.revisions.range(..=revision).next_back();
+        run.results = old.map(|(_, old)| surface::compare(old, &surface, &accept)).unwrap_or_default();
+        if !pinned.revisions.contains_key(&revision) {
+            run.results.push(of_revision(revision, Class::Compatible, "the snapshot does not have it"));
+        }
     }
     if let Some(run) = report.runs.first_mut() {
         run.results

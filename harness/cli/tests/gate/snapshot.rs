@@ -51,3 +51,12 @@ fn a_list_that_fails_never_replaces_the_snapshot() {
     project.run("snapshot --update", 3, &["tools/list could not be read"]);
     assert_eq!(project.read("mcp-assay-snapshot.json"), before);
 }
+
+#[test]
+fn a_newer_revision_does_not_hide_drift() {
+    let (project, server) = pinned();
+    let file = "mcp-assay-snapshot.json";
+    project.write(file, project.read(file).replace("2025-11-25", "2025-06-18"));
+    server.set("/tools", json!([tool("first")]));
+    project.run("snapshot --accept compatible", 1, &["fail[snapshot/breaking]: tool second"]);
+}
