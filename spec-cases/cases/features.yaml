@@ -54,3 +54,10 @@ steps:
     params: ${call.params}
     set: { /params/requestState: "${state}" }
     retry: never
+---
+name: features/completions
+about: With a prefix, with text that nothing matches, and with a context.
+each:
+  call: $completion-calls
+steps:
+  - { request: "${call.method}", params: "${call.params}" }

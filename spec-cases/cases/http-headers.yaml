@@ -1,19 +1,3 @@
-name: http/standard-headers
-when: { since: 2026-07-28, transports: [http] }
-each:
-  method: ["${list}", server/discover]
-  header:
-    - { name: MCP-Protocol-Version, value: null }
-    - { name: MCP-Protocol-Version, value: "2099-12-31" }
-    - { name: Mcp-Method, value: null }
-    - { name: Mcp-Method, value: mcp-assay/other }
-    - { name: Mcp-Method, value: resources/templates/list }
-    - { name: Mcp-Method, value: Tools/List }
-    - { name: Mcp-Method, value: Server/Discover }
-steps:
-  - request: ${method}
-    headers: { "${header.name}": "${header.value}" }
----
 name: http/version-in-the-body-differs
 when: { since: 2026-07-28, transports: [http] }
 each:
@@ -45,3 +29,26 @@ steps:
   - request: ${call.method}
     params: { "${call.member}": "mcp-assay:é" }
     headers: { Mcp-Name: "mcp-assay:é" }
+---
+name: http/headers-of-every-method
+when: { since: 2026-07-28, transports: [http] }
+each:
+  call: $every-method
+  header:
+    - { name: MCP-Protocol-Version, value: null }
+    - { name: Mcp-Method, value: null }
+    - { name: Mcp-Method, value: mcp-assay/other }
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    headers: { "${header.name}": "${header.value}" }
+    as: sent
+  - disconnect: sent
+---
+name: http/near-misses-of-the-method
+when: { since: 2026-07-28, transports: [http] }
+each:
+  method: ["${list}", server/discover]
+  header: [resources/templates/list, Tools/List, Server/Discover, tools, server/discover/]
+steps:
+  - { request: "${method}", headers: { Mcp-Method: "${header}" } }

@@ -6,13 +6,6 @@ each:
 steps:
   - { request: "${ping}", headers: { Origin: "${origin}" } }
 ---
-name: http/foreign-origin-on-calls
-when: { transports: [http] }
-each:
-  call: $named-calls
-steps:
-  - { request: "${call.method}", params: "${call.params}", headers: { Origin: http://mcp-assay.invalid } }
----
 name: http/foreign-origin-on-initialize
 when: { until: 2025-11-25, transports: [http] }
 session: unopened
@@ -140,3 +133,37 @@ steps:
   - http: DELETE
   - { request: "${list}", headers: { Last-Event-ID: mcp-assay-1 } }
   - { request: "${list}", headers: { Mcp-Session-Id: mcp-assay-session } }
+---
+name: http/foreign-origin-on-every-method
+when: { transports: [http] }
+each:
+  call: $every-method
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    headers: { Origin: http://mcp-assay.invalid }
+    as: sent
+  - disconnect: sent
+---
+name: http/version-header-on-every-method
+when: { since: 2025-06-18, transports: [http] }
+each:
+  call: $every-method
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    headers: { MCP-Protocol-Version: "1900-01-01" }
+    as: sent
+  - disconnect: sent
+---
+name: http/no-session-on-every-method
+when: { until: 2025-11-25, transports: [http] }
+each:
+  call: $every-method
+  issued: $sessions
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    headers: { Mcp-Session-Id: null }
+    as: sent
+  - disconnect: sent

@@ -112,3 +112,11 @@ each:
   call: $asking-calls
 steps:
   - { request: "${call.method}", params: "${call.params}" }
+---
+name: input/state-of-another-tool
+when: { since: 2026-07-28 }
+stage: late
+each:
+  call: $swapped-states
+steps:
+  - { request: "${call.method}", params: "${call.params}", retry: never }

@@ -83,11 +83,13 @@ steps:
 ---
 name: jsonrpc/id-shapes-on-calls
 each:
-  call: $named-calls
+  call: $every-method
 steps:
   - request: ${call.method}
     params: ${call.params}
     id: "id of ${call.method}"
+    as: sent
+  - disconnect: sent
 ---
 name: jsonrpc/several-in-flight
 together: true

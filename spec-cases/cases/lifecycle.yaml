@@ -13,37 +13,33 @@ name: lifecycle/required-meta
 when: { since: 2026-07-28 }
 session: second
 each:
-  method: ["${list}", server/discover]
-steps:
-  - request: ${method}
-    meta: { io.modelcontextprotocol/clientCapabilities: null }
----
-name: lifecycle/required-meta-on-calls
-when: { since: 2026-07-28 }
-session: second
-each:
-  call: $named-calls
+  call: $every-method
 steps:
   - request: ${call.method}
     params: ${call.params}
     meta: { io.modelcontextprotocol/clientCapabilities: null }
+    as: sent
+  - disconnect: sent
 ---
 name: lifecycle/required-version
-when: { stateless-only: true }
+about: Late, since a server of both eras may take it for a client of the other.
+when: { since: 2026-07-28 }
 session: second
+stage: late
 steps:
   - request: ${list}
     meta: { io.modelcontextprotocol/protocolVersion: null }
-  - request: server/discover
-    remove: [/params/_meta]
 ---
 name: lifecycle/optional-client-info
 when: { since: 2026-07-28 }
 each:
-  method: ["${list}", server/discover]
+  call: $every-method
 steps:
-  - request: ${method}
+  - request: ${call.method}
+    params: ${call.params}
     meta: { io.modelcontextprotocol/clientInfo: null }
+    as: sent
+  - disconnect: sent
 ---
 name: lifecycle/other-client-name
 about: The same name before and after rules out change over time.
@@ -138,3 +134,32 @@ steps:
     as: sent
     wait: never
   - await: sent
+---
+name: lifecycle/unknown-version-on-every-method
+when: { since: 2026-07-28 }
+session: second
+each:
+  call: $every-method
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    meta: { io.modelcontextprotocol/protocolVersion: "1900-01-01" }
+    as: sent
+  - disconnect: sent
+---
+name: lifecycle/no-meta-at-all
+when: { stateless-only: true }
+session: second
+steps:
+  - { request: server/discover, remove: [/params/_meta] }
+---
+name: lifecycle/methods-of-the-other-era
+when: { since: 2026-07-28 }
+session: second
+each:
+  call:
+    - { method: ping, params: {} }
+    - { method: logging/setLevel, params: { level: emergency } }
+    - { method: resources/unsubscribe, params: { uri: "mcp-assay:nothing" } }
+steps:
+  - { request: "${call.method}", params: "${call.params}" }

@@ -39,3 +39,10 @@ name: lists/tasks
 when: { since: 2025-11-25, until: 2025-11-25, declares: tasks.list }
 steps:
   - request: tasks/list
+---
+name: lists/altered-cursor
+session: second
+each:
+  page: $pages
+steps:
+  - { request: "${page.method}", params: { cursor: "${page.params.cursor}-mcp-assay" } }

@@ -38,3 +38,15 @@ each:
   level: [mcp-assay, warn]
 steps:
   - { request: "${list}", meta: { io.modelcontextprotocol/logLevel: "${level}" } }
+---
+name: logging/unknown-level-on-every-method
+when: { since: 2026-07-28 }
+session: second
+each:
+  call: $every-method
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    meta: { io.modelcontextprotocol/logLevel: mcp-assay }
+    as: sent
+  - disconnect: sent

@@ -35,3 +35,13 @@ session: second
 stage: closing
 steps:
   - close: stdout
+---
+name: stdio/long-line
+about: Longer than a pipe holds, so that it cannot be read at once.
+when: { transports: [stdio] }
+session: second
+disruptive: true
+each:
+  text: $long-texts
+steps:
+  - { request: "${list}", meta: { com.example/padding: "${text}" }, write: split }

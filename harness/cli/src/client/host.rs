@@ -15,6 +15,8 @@ use super::Server;
 use crate::snapshot::replies::Reply;
 
 const MODEL: &str = "mcp-assay";
+/// Enough to reach the last round of most servers' tool loops, which is often built apart.
+const TOOL_ROUNDS: usize = 4;
 
 /// What users' cases keep beside the connection. They run one at a time.
 #[derive(Default)]
@@ -78,16 +80,16 @@ pub fn answer(ask: &Value, how: Answer, server: &Server) -> Result<Value, Value>
     }
 }
 
-/// Where tools are offered, the first reply uses two at once; the next ends the loop.
+/// Where tools are offered, each reply uses two at once, for a few rounds.
 fn sample(params: &Value) -> Value {
     let has_results = |message: &Value| blocks(&message["content"]).iter().any(|block| block["type"] == "tool_result");
-    let may_use_tools =
-        params["toolChoice"]["mode"] != "none" && !elements(&params["messages"]).iter().any(has_results);
+    let round = elements(&params["messages"]).iter().filter(|message| has_results(message)).count();
+    let may_use_tools = params["toolChoice"]["mode"] != "none" && round < TOOL_ROUNDS;
     let uses = elements(&params["tools"]).iter().cycle().take(2).enumerate().filter(|_| may_use_tools);
     let uses: Vec<_> = uses
         .map(|(index, tool)| {
             let input = example(&tool["inputSchema"]).unwrap_or(json!({}));
-            json!({"type": "tool_use", "id": format!("use-{index}"), "name": tool["name"], "input": input})
+            json!({"type": "tool_use", "id": format!("use-{round}-{index}"), "name": tool["name"], "input": input})
         })
         .collect();
     if uses.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use iri_string::template::UriTemplateStr;
 use mcp_assay_core::{
     is_secret_name,
     ledger::{MirroredParam, Tool},
@@ -116,6 +117,23 @@ pub fn malformed_calls(sets: &Sets) -> Vec<Value> {
     calls
 }
 
+/// For the first arguments of prompts, and the first variables of templates.
+pub fn completions(survey: &Survey) -> Vec<Value> {
+    let of_prompts =
+        prompt_arguments(survey).map(|(known, name)| (json!({"type": "ref/prompt", "name": known.name()}), name));
+    let templates =
+        survey.items(List::Templates).iter().filter_map(|it| UriTemplateStr::new(it["uriTemplate"].as_str()?).ok());
+    let of_templates = templates
+        .flat_map(|it| it.variables().map(|name| (json!({"type": "ref/resource", "uri": it.as_str()}), name.as_str())));
+    let ask = |(reference, name): (Value, &str)| {
+        let params = |value| json!({"ref": reference, "argument": {"name": name, "value": value}});
+        let mut with_context = params("");
+        with_context["context"] = json!({"arguments": {}});
+        [params("a"), params("1"), params(INVENTED), with_context].map(|params| call("completion/complete", params))
+    };
+    of_prompts.take(4).chain(of_templates.take(3)).flat_map(ask).collect()
+}
+
 /// Arguments that break one constraint each. Every tool gets its most blatant ones first.
 pub fn invalid_calls(sets: &Sets) -> Vec<Value> {
     let mut calls: Vec<_> = tools(sets, |_| true)
@@ -170,7 +188,7 @@ pub fn header_probes(sets: &Sets) -> Vec<Value> {
             [format!("{INVENTED}-other"), format!("{name}-{INVENTED}"), base64_header(INVENTED), name.to_uppercase()];
         let values = wrong.into_iter().chain([base64_header(name)]).map(Value::from).chain([Value::Null]);
         probes.extend(values.map(|value| probe(known.value(), header::NAME, value)));
-        probes.extend([Value::Null, "tools/list".into()].map(|value| probe(known.value(), header::METHOD, value)));
+        probes.push(probe(known.value(), header::METHOD, "tools/list".into()));
     }
     for (known, tool) in tools(sets, Call::is_quick) {
         for param in &tool.mirrored {

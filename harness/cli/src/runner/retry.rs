@@ -13,7 +13,7 @@ use super::play::put;
 use crate::client::{Body, Client, Lost, Server, answer};
 
 /// A server may ask for ever.
-const MAX_ROUNDS: usize = 5;
+const MAX_ROUNDS: usize = 7;
 
 /// Returns the retries that were sent. Only a faithful retry that accepts is followed by more.
 pub async fn follow_up(client: &Client, first: SendId, how: Retry) -> Result<Vec<SendId>, Lost> {

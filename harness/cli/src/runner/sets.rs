@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use mcp_assay_core::{
     case::{Answer, Case, Variables},
+    event::Transport,
     protocol::{LOG_LEVELS, List, declares, elements},
 };
 use serde_json::{Value, json};
@@ -120,6 +121,9 @@ impl Sets<'_> {
             "sessions" => flag(any_connection(|it| it.session.is_some())),
             "event-ids" => flag(any_connection(|it| !it.events.is_empty())),
             "named-calls" => self.named_calls().into_iter().map(Call::value).collect(),
+            "every-method" => self.every_method(),
+            "completion-calls" => probes::completions(survey),
+            "long-texts" => vec!["é long line ".repeat(8000).into()],
             "slow-calls" => self.slow_call().into_iter().collect(),
             "progress-calls" => self.progress_calls(),
             "logging-calls" => self.logging_calls(),
@@ -128,7 +132,8 @@ impl Sets<'_> {
             "form-calls" => asking(&|ask| is_elicitation(ask) && ask["params"]["mode"] != "url"),
             "demanding-calls" => asking(&is_demanding),
             "roots-calls" => asking(&|ask| ask["method"] == "roots/list"),
-            "abandoned-retries" => self.abandoned_retries(),
+            "abandoned-retries" => self.abandoned_retries().into_iter().take(2).collect(),
+            "swapped-states" => self.swapped_states(),
             "changes" => self.changes(),
             "unproven-stateless-versions" => {
                 let ledger = self.server.hub.ledger();
@@ -156,6 +161,18 @@ impl Sets<'_> {
     pub fn named_calls(&self) -> Vec<&Call> {
         let of = |method| self.survey.pick(1, move |it| it.method == method && it.is_quick() && it.asks.is_empty());
         ["tools/call", "prompts/get", "resources/read"].into_iter().flat_map(of).collect()
+    }
+
+    /// One request that has worked for each method. Only on HTTP is a listen simple to end.
+    fn every_method(&self) -> Vec<Value> {
+        let (survey, is_stateless) = (self.survey, self.survey.revision.is_stateless());
+        let listens = is_stateless && self.server.transport.get() == Transport::Http;
+        let plain = survey.short_lists(usize::MAX).into_iter().chain(is_stateless.then_some("server/discover"));
+        let listen =
+            listens.then(|| call("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}})));
+        let completion = probes::completions(survey).into_iter().next().filter(|_| self.declares("completions"));
+        let named = self.named_calls().into_iter().map(Call::value);
+        plain.map(|method| call(method, json!({}))).chain(named).chain(completion).chain(listen).collect()
     }
 
     /// The second and the last page of each list.
@@ -231,10 +248,19 @@ impl Sets<'_> {
             .filter(|it| it.request.continues.is_none() && !continued.contains(&it.id));
         let by_the_host =
             abandoned.filter(|it| *it.request.client == crate::client::capabilities(Default::default(), it.revision));
-        by_the_host
-            .filter_map(|it| Some(call(it.method(), retry_params(it, Answer::Accept, self.server)?)))
-            .take(2)
-            .collect()
+        by_the_host.filter_map(|it| Some(call(it.method(), retry_params(it, Answer::Accept, self.server)?))).collect()
+    }
+
+    /// Retries that are right but for their state, which another tool has issued.
+    fn swapped_states(&self) -> Vec<Value> {
+        let mut retries = self.abandoned_retries();
+        let mut names = std::collections::HashSet::new();
+        retries.retain(|retry| names.insert(retry["params"]["name"].to_string()));
+        let states: Vec<_> = retries.iter().map(|retry| retry["params"]["requestState"].clone()).collect();
+        for (retry, state) in retries.iter_mut().zip(states.iter().cycle().skip(1)) {
+            retry["params"]["requestState"] = state.clone();
+        }
+        if retries.len() > 1 { retries } else { Vec::new() }
     }
 
     fn changes(&self) -> Vec<Value> {

@@ -142,6 +142,11 @@ impl Dispatcher {
             self.ledger.bytes_held += message.raw.len();
             owner.related.push(message.clone());
         }
+        // A flawed listen that is served has shown all that there is to see.
+        let owner = message.about.and_then(|send| self.ledger.exchange(send));
+        if let Some(send) = owner.filter(|it| it.is_listen() && !it.is_sound()).map(|it| it.id) {
+            self.settle(send, Fate::StatusOnly);
+        }
         let heard = &mut self.connection_mut(connection).heard;
         if heard.len() == MAX_HEARD {
             heard.pop_front();

@@ -185,7 +185,7 @@ impl Exchange {
 
     /// Whether the server said yes or no, by a reply or an error status.
     pub fn was_decided(&self) -> bool {
-        self.result().is_some() || self.was_refused()
+        self.result().is_some() || self.was_refused() || (self.is_listen() && self.acknowledgment().is_some())
     }
 
     pub fn has_event_stream(&self) -> bool {
@@ -252,6 +252,7 @@ impl Exchange {
                 (Some(code), ..) => write!(f, "error {code}")?,
                 (_, Some(_), ..) if self.is_tool_error() => f.write_str("a result with isError")?,
                 (_, Some(_), ..) => f.write_str("a result")?,
+                _ if self.acknowledgment().is_some() => f.write_str("an acknowledgment")?,
                 (_, _, None, Some((StreamEnd::Broken(why), _))) => write!(f, "no reply: {why}")?,
                 _ => f.write_str("no reply")?,
             }

@@ -85,6 +85,11 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::MALFORMED)
         .on(Exchange(|request, scene| {
+            // A server of both eras may serve it as an older client's, but its other stateless fields rule out most refusals.
+            if request.is_only(Flaw::NoVersionInMeta) && !scene.is_stateless_only() {
+                given(request.meta(meta::CAPABILITIES).is_some() && request.code()? != code::HEADER_MISMATCH)?;
+                return refused_with(request, code::INVALID_PARAMS).about(Flaw::NoVersionInMeta).at_most(Warn);
+            }
             given(
                 lacks_required_field(request, scene)
                     && !(request.result().is_some() && is_refused_when_first(request, scene)),

@@ -43,7 +43,7 @@ pub const RULES: &[Rule] = &[
         .how("Read an invented URI that matches no template; -32602 is the later code and merits only a note.")
         .needs(need::RESOURCES)
         .on(Exchange(|read, scene| {
-            given(reads_nothing(read, scene))?;
+            given(reads_nothing(read, scene) || says_not_found(read, scene))?;
             refused_with(read, code::RESOURCE_NOT_FOUND).at_most_if(read.code() == Some(code::INVALID_PARAMS), Advice)
         })),
     Rule::must("resources/not-found-32602", since(V2026_07_28), "server/resources#error-handling")
@@ -51,9 +51,9 @@ pub const RULES: &[Rule] = &[
         .how("Read an invented URI that matches no template; data.uri is optional.")
         .needs(need::RESOURCES)
         .on(Exchange(|read, scene| {
-            given(reads_nothing(read, scene) && !has_empty_contents(read))?;
+            given((reads_nothing(read, scene) && !has_empty_contents(read)) || says_not_found(read, scene))?;
             // A server that makes up a resource for any URI has, in its own view, no missing ones.
-            refused_with(read, code::INVALID_PARAMS).at_most_if(read.result().is_some(), Warn)
+            refused_with(read, code::INVALID_PARAMS).at_most_if(read.result().is_some() || read.is_sound(), Warn)
         })),
     Rule::must("resources/not-found-not-empty", since(V2026_07_28), "server/resources#error-handling")
         .says("A missing resource is never answered with an empty contents array.")
@@ -127,6 +127,15 @@ fn reads_nothing(read: &Exchange, scene: &Scene) -> bool {
     read.is_only(Flaw::UnknownResource)
         && read.name().is_some_and(|uri| uri.contains(INVENTED) && !uri.starts_with("file:"))
         && !scene.lacks_method(read)
+}
+
+/// What a template leads to may exist or not, so there we go by the server's own words.
+fn says_not_found(read: &Exchange, scene: &Scene) -> bool {
+    let is_unlisted =
+        read.is_sound_call("resources/read") && read.name().is_some_and(|uri| !scene.catalog().resources.contains(uri));
+    let text =
+        read.complaint().filter(|_| is_unlisted && !scene.lacks_method(read)).unwrap_or_default().to_ascii_lowercase();
+    ["not found", "no such", "does not exist", "unknown"].iter().any(|phrase| text.contains(phrase))
 }
 
 fn has_empty_contents(read: &Exchange) -> bool {
