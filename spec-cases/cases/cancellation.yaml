@@ -16,11 +16,14 @@ steps:
   - cancel: racing
 ---
 name: cancellation/slow-call
+about: The same call runs beside it, and must come to no harm.
 disruptive: true
 each:
   call: $slow-calls
 steps:
   - { request: "${call.method}", params: "${call.params}", meta: { progressToken: cancelled }, as: slow, wait: never }
+  - { request: "${call.method}", params: "${call.params}", as: bystander, wait: never }
   - pause: 25
   - cancel: slow
   - { await: slow, patience: "${call.patience}" }
+  - await: bystander

@@ -34,7 +34,16 @@ pub const RULES: &[Rule] = &[
              response or none are both legal.",
         )
         .needs(need::MALFORMED)
-        .on(Survives(|notice, scene| notice.method() == METHOD && target(notice, scene).is_some())),
+        .on(Survives(|notice, scene| notice.method() == METHOD && target(notice, scene).is_some()))
+        .on(Exchange(|call, scene| {
+            given(call.is_sound() && call.runs_application() && call.cancelled.is_none() && call.inputs.is_empty())?;
+            let mut near = scene.history().rev().take(32).filter(|it| it.runs_application());
+            let cancelled = near.find(|it| it.cancelled.is_some_and(|at| call.was_open_at(at)))?;
+            given(scene.twins(call).any(Exchange::succeeded) && !call.is_tool_error() && !scene.asks_for_input(call))?;
+            require(call.succeeded(), "the usual result, since another request was cancelled", call.outcome())
+                .citing(cancelled.id)
+                .once_confirmed()
+        })),
     Rule::must("cancellation/only-for-listen", since(V2026_07_28), "basic/patterns/cancellation#behavior-requirements")
         .says(
             "The server sends notifications/cancelled only to end a subscription, with the listen request's id as \

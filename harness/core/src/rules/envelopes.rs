@@ -109,9 +109,17 @@ pub const RULES: &[Rule] = &[
             if request.request.has_id(id) {
                 return held();
             }
-            given(!(id.is_null() && request.has_error_status()))?;
+            // An HTTP refusal may come before the body is read, unless it is about the body.
+            let is_about_the_body = request.code() == Some(code::MISSING_CAPABILITY)
+                || (request.code() == Some(code::HEADER_MISMATCH)
+                    && [Flaw::WrongMethodHeader, Flaw::WrongNameHeader, Flaw::WrongParamHeader]
+                        .into_iter()
+                        .any(|it| request.is_only(it)));
+            given(!(id.is_null() && request.has_error_status()) || is_about_the_body)?;
             // From 2025-11-25 on, a malformed request may count as one whose id could not be read.
-            let is_excusable = id.is_null() && !request.request.is_legal() && scene.revision >= V2025_11_25;
+            let is_excusable = id.is_null()
+                && (request.has_error_status() || !request.request.is_legal())
+                && scene.revision >= V2025_11_25;
             broken(format_args!("the id {own}"), format_args!("the id {id}")).at("/id").at_most_if(is_excusable, Warn)
         })),
     Rule::must("jsonrpc/request-answered", ALL, "jsonrpc-2.0#response_object")

@@ -179,6 +179,13 @@ fn cancellation_of<'a>(ask: &Message, scene: &Scene<'a>) -> Option<&'a Message> 
         .find(|it| it.at > ask.at && (it.params()["requestId"] == ask.json["id"] || it.about == ask.about))
 }
 
+/// The contents of a result, as text in lower case.
+pub fn said(call: &Exchange) -> String {
+    let payload =
+        call.result().and_then(|result| ["content", "messages", "contents"].iter().find_map(|key| result.get(key)));
+    payload.map(|payload| payload.to_string().to_ascii_lowercase()).unwrap_or_default()
+}
+
 /// Whether a call succeeded without a word about the bad answer that it was given.
 pub fn shrugged_off(call: &Exchange, scene: &Scene) -> bool {
     let words = [
@@ -198,11 +205,6 @@ pub fn shrugged_off(call: &Exchange, scene: &Scene) -> bool {
         "no ",
         "not ",
     ];
-    let said = |it: &Exchange| {
-        let payload =
-            it.result().and_then(|result| ["content", "messages", "contents"].iter().find_map(|key| result.get(key)));
-        payload.map(|payload| payload.to_string().to_ascii_lowercase()).unwrap_or_default()
-    };
     let got_no_input =
         |it: &Exchange| it.inputs.iter().all(|input| input.answer.is_null() || input.answer["action"] == "decline");
     // Going on as if there had been no answer is a way of refusing it.

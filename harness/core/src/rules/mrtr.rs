@@ -1,6 +1,9 @@
 //! Multi round-trip requests: `input_required` results and their retries.
 
-use super::{input::shrugged_off, prelude::*};
+use super::{
+    input::{said, shrugged_off},
+    prelude::*,
+};
 use crate::wire::duplicate_key;
 
 /// The same questions this many times over, each time answered, is a loop.
@@ -155,10 +158,10 @@ pub const RULES: &[Rule] = &[
     .on(Exchange(|retry, scene| {
         given(retry.is_only(Flaw::TamperedState) && retry.was_decided())?;
         let faithful = scene.twins(retry).find(|it| is_faithful(it, scene) && it.succeeded())?;
-        let changes_the_result =
-            retry.result().is_some_and(|it| it["content"] != faithful.result().unwrap_or(it)["content"]);
+        let changes_the_result = said(retry) != said(faithful);
         let is_known_to_matter = retry.name() == Some(super::interop::TAMPERED_STATE_TOOL);
-        require(!shrugged_off(retry, scene), "a refusal of the altered state", "it was accepted")
+        let was_accepted = retry.succeeded() && (!changes_the_result || shrugged_off(retry, scene));
+        require(!was_accepted, "a refusal of the altered state", "it was accepted")
             .at_most_if(!is_known_to_matter, Warn)
             .at_most_if(
                 !is_known_to_matter
