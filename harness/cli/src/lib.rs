@@ -5,6 +5,7 @@ mod client;
 mod commands;
 mod files;
 mod fleet;
+mod fuzz;
 mod options;
 mod runner;
 mod settings;

@@ -9,10 +9,11 @@ pub mod ledger;
 pub mod protocol;
 pub mod rules;
 mod secrets;
+pub mod session;
 mod tally;
 pub mod wire;
 
-pub use dispatch::Dispatcher;
+pub use dispatch::{Alarm, Dispatcher};
 pub use event::Event;
 pub use excerpt::shorten;
 pub use secrets::{MASK, Secrets, is_secret_name};

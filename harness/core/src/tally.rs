@@ -16,7 +16,7 @@ use crate::{
 /// Past this, a rule's further subjects count as one.
 const MAX_SUBJECTS: usize = 200;
 const OTHER_SUBJECTS: &str = "(others)";
-const MAX_PHRASE: usize = 240;
+pub const MAX_PHRASE: usize = 240;
 
 #[derive(Clone, Default)]
 pub struct Tally {
@@ -25,34 +25,33 @@ pub struct Tally {
     findings: BTreeMap<usize, BTreeMap<String, (Outcome, Finding)>>,
 }
 
+pub fn finding(rule: &Rule, breach: &Breach, secrets: &Secrets, evidence: Vec<Excerpt>) -> Finding {
+    Finding {
+        level: rule.level.as_str().to_owned(),
+        requirement: rule.requirement.to_owned(),
+        expected: shorten(&secrets.mask(&breach.expected), MAX_PHRASE),
+        actual: shorten(&secrets.mask(&breach.actual), MAX_PHRASE),
+        evidence,
+        ..Finding::default()
+    }
+}
+
 impl Tally {
     pub fn held(&mut self, rule: usize) {
         self.held.resize(self.held.len().max(rule + 1), false);
         self.held[rule] = true;
     }
 
+    pub fn reached(&self, rule: usize) -> bool {
+        self.held.get(rule) == Some(&true) || self.findings.contains_key(&rule)
+    }
+
     pub fn has(&self, rule: usize, subject: &str) -> bool {
         self.findings.get(&rule).is_some_and(|subjects| subjects.contains_key(subject))
     }
 
-    pub fn broken(
-        &mut self,
-        index: usize,
-        rule: &Rule,
-        subject: String,
-        breach: &Breach,
-        secrets: &Secrets,
-        evidence: impl FnOnce() -> Vec<Excerpt>,
-    ) {
-        let outcome = rule.level.outcome().max(breach.at_most);
-        self.add(index, shorten(&subject, MAX_PHRASE), outcome, 1, || Finding {
-            level: rule.level.as_str().to_owned(),
-            requirement: rule.requirement.to_owned(),
-            expected: shorten(&secrets.mask(&breach.expected), MAX_PHRASE),
-            actual: shorten(&secrets.mask(&breach.actual), MAX_PHRASE),
-            evidence: evidence(),
-            ..Finding::default()
-        });
+    pub fn broken(&mut self, rule: usize, subject: &str, outcome: Outcome, finding: impl FnOnce() -> Finding) {
+        self.add(rule, shorten(subject, MAX_PHRASE), outcome, 1, finding);
     }
 
     pub fn absorb(&mut self, other: Self) {

@@ -108,6 +108,10 @@ impl Server {
         self.activity.borrow_mut()[revision as usize].notes.insert(note);
     }
 
+    pub fn sent(&self) -> u64 {
+        self.activity.borrow().iter().map(|activity| activity.sent).sum()
+    }
+
     pub(super) fn count_sent(&self, revision: Revision, request: &Request) {
         let activity = &mut self.activity.borrow_mut()[revision as usize];
         activity.sent += 1;

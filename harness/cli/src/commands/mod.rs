@@ -1,6 +1,7 @@
 //! The command line.
 
 pub mod cases;
+mod fuzz;
 mod init;
 pub mod output;
 mod report;
@@ -35,6 +36,8 @@ enum Command {
                             mcp-assay check http://localhost:3000/mcp -- npm start\n  mcp-assay check --demo"
     )]
     Check(Options),
+    /// Search for inputs that break a server, and save each finding as a minimal case
+    Fuzz(fuzz::Arguments),
     /// Run your own cases against a server; the rules judge their traffic too
     Run(cases::Arguments),
     /// Write mcp-assay.toml for a server, so that a bare `mcp-assay check` tests it
@@ -88,6 +91,7 @@ pub struct UsageError(pub String);
 pub fn run(cli: Cli) -> Status {
     let outcome = match cli.command {
         Command::Check(options) => test::check(options),
+        Command::Fuzz(arguments) => fuzz::fuzz(arguments),
         Command::Run(arguments) => cases::run(arguments),
         Command::Init(arguments) => init::init(arguments),
         Command::Snapshot(arguments) => snapshot::snapshot(arguments),

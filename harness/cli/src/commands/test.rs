@@ -65,6 +65,18 @@ pub fn supervised<T>(
     settings: &Rc<Settings>,
     work: impl AsyncFnOnce(&Rc<Server>) -> T,
 ) -> Result<Result<T, Status>, UsageError> {
+    let status = |server: &Server| {
+        format!("{} messages sent, {} findings so far", server.sent(), server.hub.dispatcher().finding_count())
+    };
+    supervised_with(settings, status, work)
+}
+
+/// The same, with `status` as the line of progress.
+pub fn supervised_with<T>(
+    settings: &Rc<Settings>,
+    status: impl Fn(&Server) -> String,
+    work: impl AsyncFnOnce(&Rc<Server>) -> T,
+) -> Result<Result<T, Status>, UsageError> {
     let cannot_run = |error| UsageError(format!("cannot set up the event loop: {error}"));
     if settings.launch.is_some() {
         transport::adopt_orphans();
@@ -83,7 +95,7 @@ pub fn supervised<T>(
         let outcome = tokio::select! {
             done = work(&server) => Ok(done),
             status = interrupted => Err(Status::Interrupted(status)),
-            never = show_progress(&progress, &server) => match never {},
+            never = show_progress(&progress, &server, status) => match never {},
         };
         progress.finish_and_clear();
         Ok(outcome)
@@ -93,13 +105,16 @@ pub fn supervised<T>(
     outcome
 }
 
-async fn show_progress(progress: &ProgressBar, server: &Server) -> std::convert::Infallible {
+async fn show_progress(
+    progress: &ProgressBar,
+    server: &Server,
+    status: impl Fn(&Server) -> String,
+) -> std::convert::Infallible {
     while !progress.is_hidden() {
         tokio::time::sleep(REDRAW).await;
-        let sent: u64 = server.activity.borrow().iter().map(|activity| activity.sent).sum();
         progress.set_message(match server.start_time.get() {
             None => "waiting for the server to answer".to_owned(),
-            Some(_) => format!("{sent} messages sent, {} findings so far", server.hub.dispatcher().finding_count()),
+            Some(_) => status(server),
         });
         progress.tick();
     }

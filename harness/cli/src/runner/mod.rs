@@ -1,14 +1,14 @@
 //! Runs cases against a server and makes the report.
 
 mod expect;
-mod explore;
-mod lane;
-mod negotiate;
-mod play;
+pub mod explore;
+pub mod lane;
+pub mod negotiate;
+pub mod play;
 mod probes;
 mod retry;
 mod sets;
-mod suite;
+pub mod suite;
 mod surface;
 mod survey;
 
@@ -61,7 +61,7 @@ async fn at_each_revision<T>(
     (tested, offers)
 }
 
-fn report(
+pub fn report(
     server: &Server,
     tested: Vec<(Revision, Vec<RuleResult>)>,
     offers: Offers,

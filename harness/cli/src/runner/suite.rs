@@ -208,7 +208,7 @@ async fn offer_versions(server: &Rc<Server>, revision: Revision) {
 }
 
 /// The first revision has no annotations, so the safe defaults go by the server's newest revision.
-async fn borrow_annotations(server: &Rc<Server>, revision: Revision, main: &mut Lane) {
+pub async fn borrow_annotations(server: &Rc<Server>, revision: Revision, main: &mut Lane) {
     if revision != Revision::V2024_11_05 || Explorer::new(server, main, revision).list_only().await.is_err() {
         return;
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use mcp_assay_reports::{Excerpt, RuleResult};
 use mcp_assay_spec::Revision;
 
-use super::parts;
+use super::{alarm::Watch, parts};
 use crate::{
     Secrets,
     event::{ConnectionId, SendId, Transport},
@@ -13,7 +13,7 @@ use crate::{
     ledger::{Connection, Exchange, Fate, Form, Ledger, Listing, Message},
     protocol::{List, elements},
     rules::{self, Arrival, Breach, Check, Hook, Judgement, Part, Role, Rule, Scene, robustness},
-    tally::Tally,
+    tally::{self, Tally},
     wire::{Framing, Reading},
 };
 
@@ -26,6 +26,7 @@ pub struct Judge {
     open: HashMap<ConnectionId, Tally>,
     closed: HashMap<(Revision, Transport), Tally>,
     pub suspicions: Vec<ConnectionId>,
+    pub watch: Option<Watch>,
 }
 
 /// What a finding shows unless its rule says otherwise.
@@ -64,7 +65,15 @@ impl Judge {
         for (index, rule) in rules.iter().enumerate() {
             rule.checks().for_each(|check| checks[check.hook() as usize].push((index, check)));
         }
-        Self { secrets, rules, checks, open: HashMap::new(), closed: HashMap::new(), suspicions: Vec::new() }
+        Self {
+            secrets,
+            rules,
+            checks,
+            open: HashMap::new(),
+            closed: HashMap::new(),
+            suspicions: Vec::new(),
+            watch: None,
+        }
     }
 
     pub fn frame(&mut self, ledger: &Ledger, connection: ConnectionId, arrival: &Arrival) {
@@ -163,6 +172,12 @@ impl Judge {
         self.open.values().chain(self.closed.values()).map(Tally::finding_count).sum()
     }
 
+    pub fn rules_reached(&self) -> usize {
+        (0..self.rules.len())
+            .filter(|rule| self.open.values().chain(self.closed.values()).any(|it| it.reached(*rule)))
+            .count()
+    }
+
     pub fn scene<'a>(&self, ledger: &'a Ledger, connection: ConnectionId) -> Scene<'a> {
         let connection = ledger.connection(connection);
         Scene { ledger, connection, revision: connection.revision, secrets: self.secrets.clone() }
@@ -179,6 +194,11 @@ impl Judge {
             let cited = breach.cited.last().and_then(|send| scene.ledger.exchange(*send));
             let focus = if focus.exchange.is_none() { cited.map_or(focus, Focus::on) } else { focus };
             let subject = self.secrets.mask(&subject(&breach, focus)).into_owned();
+            let (outcome, excerpter) = (rule.level.outcome().max(breach.at_most), Excerpter { secrets: &self.secrets });
+            let finding = || tally::finding(rule, &breach, &self.secrets, evidence(&excerpter, &breach, scene, focus));
+            if let Some(watch) = &mut self.watch {
+                watch.raise(rule, (&subject, outcome), &breach, (scene, focus.exchange), finding);
+            }
             if breach.needs_confirming && !scene.connection.confirming {
                 // What is confirmed already is not worth another round of timeouts.
                 let is_ours = |id: &ConnectionId| scene.ledger.connection(*id).revision == scene.revision;
@@ -190,9 +210,7 @@ impl Judge {
                 continue;
             }
             self.suspicions.extend(breach.needs_confirming.then_some(scene.connection.id));
-            let tally = self.open.entry(scene.connection.id).or_default();
-            let excerpter = Excerpter { secrets: &self.secrets };
-            tally.broken(index, rule, subject, &breach, &self.secrets, || evidence(&excerpter, &breach, scene, focus));
+            self.open.entry(scene.connection.id).or_default().broken(index, &subject, outcome, finding);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Turns events into the ledger's exchanges, and calls the rules at each step.
 
+mod alarm;
 mod classify;
 mod headers;
 mod judge;
@@ -13,6 +14,7 @@ use std::{collections::HashMap, rc::Rc, time::Duration};
 use mcp_assay_reports::{Excerpt, RuleResult};
 use mcp_assay_spec::Revision;
 
+pub use self::alarm::Alarm;
 use self::judge::Judge;
 use crate::{
     Secrets,

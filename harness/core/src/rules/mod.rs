@@ -13,6 +13,7 @@ mod framing;
 mod headers;
 mod http;
 mod input;
+mod internal_errors;
 mod interop;
 mod judgement;
 mod lifecycle;
@@ -47,6 +48,7 @@ pub use unruled::{Unruled, unruled};
 
 const AREAS: &[&[Rule]] = &[
     robustness::RULES,
+    internal_errors::RULES,
     framing::RULES,
     envelopes::RULES,
     malformed::RULES,

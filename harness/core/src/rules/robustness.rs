@@ -28,7 +28,8 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::CALL)
         .on(Exchange(|call, scene| {
-            given(call.runs_application() && call.request.is_legal() && call.cancelled.is_none())?;
+            given(call.request.form == Form::Call && call.runs_application())?;
+            given(call.request.is_legal() && call.cancelled.is_none())?;
             given(!call.request.flaws.iter().any(|flaw| flaw.concerns_a_name()))?;
             if call.fate != Some(Fate::Silent) {
                 return call.reply().and(held());

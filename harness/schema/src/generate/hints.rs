@@ -35,7 +35,7 @@ impl Hints {
         if key.is_empty() {
             return Vec::new();
         }
-        let mut keys = vec![key.clone(), format!("{key}id"), format!("{key}name")];
+        let mut keys = vec![key.clone(), format!("{key}id"), format!("{key}name"), format!("next{key}")];
         if let [_, .., last] = words.as_slice() {
             keys.extend(is_in("id name uri path", last).then(|| last.clone()));
         }

@@ -15,6 +15,7 @@ mod model;
 mod odd;
 mod pairs;
 mod pattern;
+mod plant;
 mod random;
 mod reserved;
 mod role;

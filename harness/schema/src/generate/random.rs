@@ -125,7 +125,7 @@ struct Random<'a> {
     pools: &'a mut Pools,
 }
 
-fn below(rng: &mut TestRng, count: usize) -> usize {
+pub(super) fn below(rng: &mut TestRng, count: usize) -> usize {
     rng.next_u32() as usize % count.max(1)
 }
 

@@ -26,13 +26,14 @@ pub fn simpler(value: &Value) -> Vec<Value> {
 }
 
 impl UserSchema {
-    /// Those of [`simpler`] that are valid, and bring back no long wait or real host by default.
+    /// Those of [`simpler`] that bring back no long wait or real host by default, and are valid if
+    /// `value` is.
     pub fn simpler(&self, value: &Value) -> Vec<Value> {
         let Some(model) = self.model() else { return Vec::new() };
         let is_risky = |value: &Value| model.form_of(ROOT, value).is_some_and(|form| model.is_risky(form, value));
-        let was_risky = is_risky(value);
+        let (was_risky, was_valid) = (is_risky(value), self.accepts(value));
         let mut candidates = simpler(value);
-        candidates.retain(|each| self.accepts(each) && (was_risky || !is_risky(each)));
+        candidates.retain(|each| (!was_valid || self.accepts(each)) && (was_risky || !is_risky(each)));
         candidates
     }
 }

@@ -1,0 +1,148 @@
+//! Plays scripts as `mcp-assay run` would, on a server and a judge that know nothing of the hunt.
+
+use std::{rc::Rc, time::Duration};
+
+use mcp_assay_core::{
+    Alarm,
+    case::{self, Case, Profile, Session, Variables},
+    event::{EventKind, Transport},
+    session::{Script, to_yaml},
+};
+use mcp_assay_spec::Revision;
+
+use super::shell;
+use crate::{
+    client::{Client, Server, tool_refusal},
+    options::Time,
+    runner::{
+        explore::Explorer,
+        lane::{Lane, Unopened},
+        play::Job,
+    },
+    settings::Settings,
+};
+
+pub struct Bench<'a> {
+    hunted: &'a Server,
+    revision: Revision,
+    timeout: Duration,
+    client: Option<Rc<Client>>,
+}
+
+/// A script that drew an alarm.
+#[derive(Clone)]
+pub struct Shown {
+    pub script: Script,
+    pub alarm: Alarm,
+    /// A shell script that sends the same bytes.
+    pub shell: String,
+    /// The `params` of the request that the alarm is about.
+    pub culprit: Option<serde_json::Value>,
+}
+
+/// Not as a user's own, so that the safe defaults hold for whatever shrinking makes of it.
+pub fn job(case: Case) -> Job {
+    Job { case: Rc::new(case), variants: vec![Variables::default()], is_users: false, needs_the_server_alone: false }
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(hunted: &'a Server, revision: Revision) -> Self {
+        Self { hunted, revision, timeout: hunted.settings.timeout, client: None }
+    }
+
+    /// Ends the server, so that the next script meets a fresh one, which gets this timeout.
+    pub async fn reset(&mut self, timeout: Duration) {
+        self.timeout = timeout;
+        if let Some(client) = self.client.take() {
+            client.tap.feed(EventKind::Confirming(false));
+            client.close().await;
+            client.server.stop().await;
+        }
+    }
+
+    /// Plays the script, and says whether it drew an alarm that is `wanted`. Some rules speak only
+    /// when a connection closes, which it does afterwards if `closes`.
+    pub async fn play(
+        &mut self,
+        script: &Script,
+        closes: bool,
+        wanted: impl Fn(&Alarm) -> bool,
+    ) -> Result<Option<Shown>, Unopened> {
+        let client = self.client().await?;
+        let (server, first) = (&client.server, client.server.hub.next_id());
+        // Through the text, so that what is confirmed is what will be saved.
+        let text = to_yaml(&script.cases("trial", "", self.revision, client.transport), &server.settings.secrets);
+        let cases = case::parse(&text).unwrap_or_else(|_| script.cases("trial", "", self.revision, client.transport));
+        for case in cases {
+            if case.session == Session::Main {
+                job(case).play(&client).await;
+            } else if let Ok(other) = Lane::new(server, self.revision, Session::Fresh, Profile::Host).client().await {
+                other.tap.feed(EventKind::Confirming(true));
+                job(case).play(&other).await;
+                other.close().await;
+            }
+        }
+        let take = || server.hub.dispatcher().take_alarms(&wanted).into_iter().min_by_key(|it| it.outcome);
+        let mut alarm = take();
+        if alarm.is_none() {
+            client.collect_silences().await;
+            if closes {
+                client.close().await;
+            }
+            alarm = take();
+        }
+        server.hub.dispatcher().watch();
+        Ok(alarm.map(|alarm| Shown {
+            script: script.clone(),
+            shell: shell::script(&client, first),
+            culprit: alarm.send.and_then(|send| client.look(send, |it| it.params().clone())),
+            alarm,
+        }))
+    }
+
+    async fn client(&mut self) -> Result<Rc<Client>, Unopened> {
+        let is_usable = |client: &Rc<Client>| client.check_alive().is_ok() && !client.tap.state().closed;
+        if let Some(client) = self.client.clone().filter(is_usable) {
+            return Ok(client);
+        }
+        self.reset(self.timeout).await;
+        let server = self.server()?;
+        server.hub.dispatcher().watch();
+        let mut lane = Lane::new(&server, self.revision, Session::Main, Profile::Host);
+        let opened = async {
+            server.start().await.map_err(Unopened)?;
+            Explorer::new(&server, &mut lane, self.revision).list_only().await?;
+            lane.client().await
+        };
+        let opened = opened.await;
+        if opened.is_err() {
+            server.stop().await;
+        }
+        let client = self.client.insert(opened?);
+        client.tap.feed(EventKind::Confirming(true));
+        Ok(client.clone())
+    }
+
+    fn server(&self) -> Result<Rc<Server>, Unopened> {
+        let (hunted, mut options) = (self.hunted, self.hunted.settings.options.clone());
+        options.timeout = Some(Time(self.timeout));
+        if self.revision == Revision::V2024_11_05 {
+            // That revision has no annotations, and the hunt has borrowed them already.
+            let ledger = hunted.hub.ledger();
+            let is_permitted =
+                |name: &&String| tool_refusal(&hunted.settings.options, &ledger, self.revision, name).is_none();
+            let names = ledger.catalog(self.revision).tools.keys().filter(is_permitted);
+            options.allow_tool.extend(names.filter(|name| !name.contains(['*', '?'])).cloned());
+        }
+        let mut server = Server::new(Rc::new(Settings::new(options).map_err(|error| Unopened(error.0))?));
+        let own = Rc::get_mut(&mut server).expect("it was just made");
+        (own.transport, own.url, own.throttle) =
+            (hunted.transport.clone(), hunted.url.clone(), hunted.throttle.clone());
+        (own.ignores_ping, own.wants_bare_client) = (hunted.ignores_ping.clone(), hunted.wants_bare_client.clone());
+        // A short timeout must not cut the start short.
+        let start_time = hunted.start_time.get().map(|usual| usual.max(hunted.settings.timeout / 5));
+        own.start_time =
+            start_time.filter(|_| own.transport.get() == Transport::Stdio || own.settings.launch.is_some()).into();
+        Ok(server)
+    }
+}

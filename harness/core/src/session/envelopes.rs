@@ -1,0 +1,220 @@
+//! Episodes that damage a valid request: its members, its bytes, or how it travels.
+//!
+//! The name of a tool is only ever removed or given another type, never another spelling, so
+//! that a lenient server cannot read a damaged request as a call of something else.
+
+use mcp_assay_spec::Revision;
+use serde_json::{Map, Value, json};
+
+use super::stage::{Play, Stage, literal, literal_text, request, unawaited};
+use crate::{
+    case::Step,
+    event::{Transport, Write},
+    protocol::{INVENTED, encode_header, header, members, name_member, pointer_step},
+};
+
+/// Stands where bytes will go that JSON values cannot hold.
+const HOLE: &str = "mcp-assay-hole";
+
+pub(super) const PLAYS: &[Play] = &[
+    Play { label: "a member of the envelope", write: envelope_member },
+    Play { label: "a member of params", write: params_member },
+    Play { label: "duplicate members", write: duplicate_member },
+    Play { label: "broken JSON", write: broken_json },
+    Play { label: "bad UTF-8", write: bad_utf8 },
+    Play { label: "unusual JSON", write: unusual_json },
+    Play { label: "deep nesting", write: deep_nesting },
+    Play { label: "a large message", write: large_message },
+    Play { label: "batches", write: batch },
+    Play { label: "split writes", write: split_write },
+    Play { label: "headers", write: headers },
+];
+
+fn other_type(stage: &mut Stage, old: &Value) -> Value {
+    let all = [json!(null), json!(7), json!(1.5), json!(true), json!(INVENTED), json!([]), json!([null]), json!({})];
+    let others: Vec<_> = all.iter().filter(|it| std::mem::discriminant(*it) != std::mem::discriminant(old)).collect();
+    stage.dice.one_of(&others).map_or(Value::Null, |it| (*it).clone())
+}
+
+/// Removes a member of the object at `pointer`, or gives it another type.
+fn damage(stage: &mut Stage, message: &mut Value, pointer: &str, extra: &[&str]) -> Option<()> {
+    let object = message.pointer_mut(pointer)?.as_object_mut()?;
+    let names: Vec<_> = object.keys().cloned().chain(extra.iter().map(|name| (*name).to_owned())).collect();
+    let name = stage.dice.one_of(&names)?;
+    let old = object.shift_remove(name).filter(|_| name != "id" || !stage.dice.one_in(2));
+    if !stage.dice.one_in(4) {
+        let new = other_type(stage, &old.unwrap_or(json!("")));
+        // These would be ids like any other, and used more than once.
+        object.insert(name.clone(), if name == "id" && new == 7 { json!(1.5) } else { new });
+    }
+    Some(())
+}
+
+/// The check after it shows that the server has read it, without a wait for a reply that may never come.
+fn sent(stage: &Stage, step: Step) -> Option<Vec<Step>> {
+    Some(if stage.offer.transport == Transport::Stdio { vec![unawaited(step), stage.check()] } else { vec![step] })
+}
+
+fn json_step(message: Value) -> Step {
+    Step { json: Some(literal(message)), ..Step::default() }
+}
+
+/// The driver cannot read routing headers from bytes, so they are taken from the message that the bytes were.
+fn bytes_step(stage: &Stage, message: &Value, bytes: Vec<u8>) -> Step {
+    let mut headers = Map::new();
+    if stage.offer.revision.is_stateless() && stage.offer.transport == Transport::Http {
+        let name = message["method"].as_str().and_then(name_member).map(|member| &message["params"][member]);
+        headers.insert(header::METHOD.to_owned(), message["method"].clone());
+        headers.insert(header::NAME.to_owned(), literal(name.and_then(encode_header).into()));
+    }
+    match String::from_utf8(bytes) {
+        Ok(text) => Step { text: Some(literal_text(&text)), headers, ..Step::default() },
+        Err(error) => Step { hex: Some(hex::encode(error.as_bytes())), headers, ..Step::default() },
+    }
+}
+
+fn quick_message(stage: &mut Stage) -> Value {
+    let call = stage.quick();
+    stage.message(call)
+}
+
+fn envelope_member(stage: &mut Stage) -> Option<Vec<Step>> {
+    let mut message = quick_message(stage);
+    damage(stage, &mut message, "", &[])?;
+    sent(stage, json_step(message))
+}
+
+fn params_member(stage: &mut Stage) -> Option<Vec<Step>> {
+    let others = [
+        ("logging", "logging/setLevel", json!({"level": "info"})),
+        (
+            "resources.subscribe",
+            stage.dice.pick(["resources/subscribe", "resources/unsubscribe"]),
+            json!({"uri": stage.uri()}),
+        ),
+    ];
+    let (capability, method, params) = stage.dice.pick(others);
+    let is_offered = stage.offer.declares(capability) && !stage.offer.revision.is_stateless();
+    let mut message = match stage.dice.below(8) {
+        0 if is_offered => stage.message((method, params)),
+        1 => {
+            json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": INVENTED, "reason": ""}})
+        }
+        _ => quick_message(stage),
+    };
+    // The tools' own arguments are broken by their schemas.
+    let is_inner = |(name, value): &(&String, &Value)| value.is_object() && *name != "arguments";
+    let inner: Vec<_> = members(&message["params"]).filter(is_inner).map(|(name, _)| pointer_step(name)).collect();
+    match stage.dice.one_of(&inner).filter(|_| stage.dice.one_in(3)) {
+        Some(name) => damage(stage, &mut message, &format!("/params/{name}"), &[])?,
+        None if message["method"].as_str()?.ends_with("/list") => damage(stage, &mut message, "/params", &["cursor"])?,
+        None => damage(stage, &mut message, "/params", &["_meta"])?,
+    }
+    sent(stage, json_step(message))
+}
+
+fn duplicate_member(stage: &mut Stage) -> Option<Vec<Step>> {
+    let message = quick_message(stage);
+    let all: Vec<_> = members(&message).chain(members(&message["params"])).collect();
+    let (name, value) = stage.dice.one_of(&all)?;
+    let member = format!("{}:{value}", json!(name));
+    let text = message.to_string().replacen(&member, &format!("{member},{member}"), 1);
+    sent(stage, bytes_step(stage, &message, text.into_bytes()))
+}
+
+fn broken_json(stage: &mut Stage) -> Option<Vec<Step>> {
+    let message = quick_message(stage);
+    let whole = message.to_string();
+    let text = match stage.dice.below(4) {
+        // Up to a colon, so that no name is cut short.
+        0 => whole[..*stage.dice.one_of(&Vec::from_iter(whole.match_indices("\":").map(|(at, _)| at + 2)))?].to_owned(),
+        1 => format!("{},}}", whole.strip_suffix('}')?),
+        2 => whole + stage.dice.pick(["}", "\0", ",", " x"]),
+        _ => {
+            stage.dice.pick(["null", "7", "true", "\"\"", "{}", "{", "]", "\0", "NaN", "Content-Length: 2"]).to_owned()
+        }
+    };
+    sent(stage, bytes_step(stage, &message, text.into_bytes()))
+}
+
+/// A request with `filling` in place of a text argument, or else of a value in `_meta`.
+fn filled(stage: &mut Stage, filling: &[u8], may_be_argument: bool) -> Option<Vec<Step>> {
+    let mut message = quick_message(stage);
+    let arguments = message["params"].get_mut("arguments").and_then(Value::as_object_mut).filter(|_| may_be_argument);
+    // Not an address, which the filling would turn into another.
+    let is_free_text = |it: &&mut Value| it.as_str().is_some_and(|text| !text.contains(['.', ':']));
+    match arguments.and_then(|all| all.values_mut().find(is_free_text)) {
+        Some(argument) => *argument = HOLE.into(),
+        None => message["params"]["_meta"]["com.example/note"] = HOLE.into(),
+    }
+    let text = message.to_string();
+    let (before, after) = text.split_once(&format!("\"{HOLE}\""))?;
+    sent(stage, bytes_step(stage, &message, [before.as_bytes(), filling, after.as_bytes()].concat()))
+}
+
+fn bad_utf8(stage: &mut Stage) -> Option<Vec<Step>> {
+    let bytes: &[u8] =
+        stage.dice.pick([b"\"\xff\"", b"\"a\xc3\"", b"\"\xc0\x80\"", b"\"\xed\xa0\x80\"", b"\"\xf0\x9f\x98\""]);
+    if stage.dice.one_in(4) {
+        return sent(stage, bytes_step(stage, &json!({"method": stage.cheapest_method()}), bytes.to_vec()));
+    }
+    filled(stage, bytes, true)
+}
+
+/// All of it is within JSON's grammar.
+fn unusual_json(stage: &mut Stage) -> Option<Vec<Step>> {
+    let texts = [r#""\ud800""#, r#""a\udc00b""#, r#""\ud83d\ude00""#, r#""\u0000\/""#, " \t \"a\" "];
+    let numbers = ["1e400", "-0", "1E+2", "123456789012345678901234567890", "0.1e-999"];
+    let is_text = !stage.dice.one_in(3);
+    let filling = stage.dice.pick(if is_text { texts } else { numbers });
+    filled(stage, filling.as_bytes(), is_text)
+}
+
+fn deep_nesting(stage: &mut Stage) -> Option<Vec<Step>> {
+    let ((open, close), depth) =
+        (stage.dice.pick([("[", "]"), ("{\"a\":", "}")]), stage.dice.pick([60, 300, 3000, 20_000]));
+    let may_be_argument = stage.dice.one_in(2);
+    filled(stage, format!("{}1{}", open.repeat(depth), close.repeat(depth)).as_bytes(), may_be_argument)
+}
+
+/// Longer than a pipe's buffer, with characters of several bytes across every boundary.
+fn large_message(stage: &mut Stage) -> Option<Vec<Step>> {
+    let text = stage.dice.pick(["a", "€"]).repeat(stage.dice.pick([70_000, 70_000, 300_000]));
+    filled(stage, json!(text).to_string().as_bytes(), false)
+}
+
+fn batch(stage: &mut Stage) -> Option<Vec<Step>> {
+    let is_defined = stage.offer.revision == Revision::V2025_03_26;
+    let mut all: Vec<_> = (0..stage.dice.pick([0, 1, 2, 9])).map(|_| quick_message(stage)).collect();
+    if stage.dice.one_in(3) {
+        all.push(stage.dice.pick([json!(null), json!(7), json!([]), json!({})]));
+    }
+    if is_defined { Some(vec![json_step(all.into())]) } else { sent(stage, json_step(all.into())) }
+}
+
+fn split_write(stage: &mut Stage) -> Option<Vec<Step>> {
+    (stage.offer.transport == Transport::Stdio).then_some(())?;
+    if stage.dice.one_in(2) {
+        let first = unawaited(Step { write: Write::Joined, ..request(stage.quick()) });
+        return Some(vec![first, Step { write: Write::Joined, ..request(stage.quick()) }]);
+    }
+    let id = Some(format!("{}é", stage.unique()).into()).filter(|_| stage.dice.one_in(2));
+    Some(vec![Step { write: Write::Split, id, ..request(stage.quick()) }])
+}
+
+fn headers(stage: &mut Stage) -> Option<Vec<Step>> {
+    (stage.offer.transport != Transport::Stdio).then_some(())?;
+    let mut step = request(stage.quick());
+    let long = format!("{INVENTED}{}", "x".repeat(3000));
+    let names = [header::VERSION, header::SESSION, header::METHOD, header::NAME, header::LAST_EVENT_ID, "Origin"];
+    let name = stage.dice.pick(names);
+    let value =
+        stage.dice.pick([None, Some(""), Some(INVENTED), Some("=?base64?!?="), Some("%"), Some("é"), Some(&long)]);
+    match stage.dice.below(6) {
+        0 => step.lower_case_headers = true,
+        1 => drop(step.headers.insert("Content-Type".to_owned(), "application/json; charset=utf-8".into())),
+        2 => drop(step.headers.insert("Accept".to_owned(), value.into())),
+        _ => drop(step.headers.insert(name.to_owned(), value.into())),
+    }
+    Some(vec![step])
+}
