@@ -59,7 +59,7 @@ pub struct Campaign {
 
 impl Campaign {
     pub fn new(server: &Rc<Server>, terms: Terms) -> Rc<Self> {
-        server.hub.dispatcher().watch();
+        server.hub.dispatcher().shorten_memory();
         Rc::new(Self {
             findings: Findings::new(server.settings.clone(), terms.out.clone()),
             server: server.clone(),

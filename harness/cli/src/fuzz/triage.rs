@@ -121,9 +121,10 @@ impl Trial<'_> {
         while hub.now() < deadline {
             let Some(script) = shrinker.propose(hub.ledger().catalog(self.suspect.revision)) else { break };
             // What one step does alone owes nothing to state, so it needs no new process.
-            let still = match shrinker.best().0.len() {
-                1 => self.bench.play(&script, false, &wanted).await?,
-                _ => self.fresh(&script, timeout, &wanted).await?,
+            let is_lone = shrinker.best().0.len() <= if shown.alarm.outcome == Outcome::Fail { 1 } else { 2 };
+            let still = match is_lone {
+                true => self.bench.play(&script, false, &wanted).await?,
+                false => self.fresh(&script, timeout, &wanted).await?,
             };
             if still.is_some() {
                 shrinker.accept(script);

@@ -86,7 +86,15 @@ fn pieces(mut line: Vec<u8>) -> Vec<Vec<u8>> {
 }
 
 async fn write(mut stdin: ChildStdin, mut queue: mpsc::UnboundedReceiver<Vec<Vec<u8>>>) {
-    while let Some(pieces) = queue.recv().await {
+    while let Some(mut pieces) = queue.recv().await {
+        // Lines that are waiting anyway share a write.
+        while pieces.len() == 1
+            && let Ok(next) = queue.try_recv()
+        {
+            let mut next = next.into_iter();
+            pieces[0].extend(next.next().unwrap_or_default());
+            pieces.extend(next);
+        }
         for (index, piece) in pieces.iter().enumerate() {
             if index > 0 {
                 sleep(BETWEEN_PIECES).await;

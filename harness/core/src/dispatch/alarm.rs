@@ -79,6 +79,10 @@ impl Dispatcher {
         self.judge.watch = Some(Watch::default());
     }
 
+    pub fn shorten_memory(&mut self) {
+        self.ledger.is_short = true;
+    }
+
     /// How many rules have been exercised so far.
     pub fn rules_reached(&self) -> usize {
         self.judge.rules_reached()

@@ -42,7 +42,7 @@ pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing
     let resumed = request.header(header::LAST_EVENT_ID).and_then(|id| connection.events.get(id));
     request.continues = retried.map(|it| it.id).or(resumed.map(|event| event.stream));
     let body_flaw = envelope_flaw.or_else(|| match form {
-        _ if reading.partial => Some(Flaw::BadParams),
+        _ if reading.partial => Some(Flaw::Unheld),
         Form::Call => call_flaw(ledger, connection, &request).or_else(|| state_flaw(&request, retried)),
         Form::Notification => params_flaw(&request, connection.revision),
         _ => None,
@@ -148,7 +148,7 @@ fn reference_flaw(catalog: &Catalog, method: &str, params: &Value) -> Option<Fla
             .filter(|_| params["ref"]["name"].as_str().is_some_and(|name| !catalog.prompts.contains_key(name))),
         _ => List::from_method(method)
             .and(params["cursor"].as_str())
-            .filter(|cursor| !catalog.cursors.contains(*cursor))
+            .filter(|cursor| !catalog.cursors.contains(&(method.to_owned(), (*cursor).to_owned())))
             .map(|_| Flaw::UnknownCursor),
     }
 }

@@ -72,7 +72,7 @@ impl Dispatcher {
             }
         }
         let next = result["nextCursor"].as_str().map(str::to_owned);
-        catalog.cursors.extend(next.clone());
+        catalog.cursors.extend(next.clone().map(|cursor| (list.method().to_owned(), cursor)));
 
         let listings = &mut self.ledger.listings;
         let cursor = exchange.params()["cursor"].as_str();

@@ -94,7 +94,9 @@ impl<'a> Place<'a> {
         let waiting = || self.pending().filter(|it| it.request.replies_due() > 0 && it.cancelled.is_none());
         let illegal = || waiting().rev().filter(|it| !it.request.is_legal());
         let fits_code = |it: &&Exchange| match response["error"]["code"].as_i64() {
-            Some(code::PARSE_ERROR) => it.is_only(Flaw::NotJson) || it.is_only(Flaw::NotUtf8),
+            Some(code::PARSE_ERROR) => {
+                [Flaw::NotJson, Flaw::NotUtf8, Flaw::Unheld].into_iter().any(|flaw| it.is_only(flaw))
+            }
             Some(code::INVALID_REQUEST) => it.request.hides_its_id() && !it.is_only(Flaw::NotJson),
             _ => false,
         };

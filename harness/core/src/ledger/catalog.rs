@@ -28,7 +28,8 @@ pub struct Catalog {
     pub templates: HashSet<String>,
     /// The lists that were followed to their last page.
     pub complete: HashSet<List>,
-    pub cursors: HashSet<String>,
+    /// Each after the method that gave it.
+    pub cursors: HashSet<(String, String)>,
     /// The methods that have given a result.
     pub served: HashSet<String>,
     /// Digests of the items, which are judged only once.

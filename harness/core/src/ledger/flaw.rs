@@ -7,6 +7,8 @@ use std::fmt;
 pub enum Flaw {
     NotUtf8,
     NotJson,
+    /// Valid JSON that many parsers refuse and ours cannot hold, so its params are unknown.
+    Unheld,
     BadEnvelope,
     UnstructuredParams,
     EmptyBatch,
@@ -91,7 +93,7 @@ impl Flaw {
 
     /// The server need not be able to tell the request's id.
     pub fn hides_the_id(self) -> bool {
-        matches!(self, NotUtf8 | NotJson | BadEnvelope | EmptyBatch | UnsupportedBatch | BadBatchMember)
+        matches!(self, NotUtf8 | NotJson | Unheld | BadEnvelope | EmptyBatch | UnsupportedBatch | BadBatchMember)
     }
 }
 
@@ -100,6 +102,7 @@ impl fmt::Display for Flaw {
         f.write_str(match self {
             NotUtf8 => "invalid UTF-8",
             NotJson => "invalid JSON",
+            Unheld => "JSON with deep nesting, a lone surrogate or a huge number",
             BadEnvelope => "an invalid request object",
             UnstructuredParams => "params that are not an object",
             EmptyBatch => "an empty batch",

@@ -66,6 +66,8 @@ pub struct Ledger {
     pub handshakes: Vec<Handshake>,
     pub listings: Vec<Listing>,
     pub(crate) bytes_held: usize,
+    /// Rules scan the ledger, which a fuzzer cannot afford at its full length.
+    pub(crate) is_short: bool,
 }
 
 impl Ledger {
@@ -126,7 +128,8 @@ impl Ledger {
     }
 
     pub(crate) fn forget_oldest(&mut self) {
-        while self.exchanges.len() > MAX_EXCHANGES || self.bytes_held > MAX_BYTES {
+        let most = if self.is_short { MAX_EXCHANGES / 4 } else { MAX_EXCHANGES };
+        while self.exchanges.len() > most || self.bytes_held > MAX_BYTES {
             let candidates = self.exchanges.len().saturating_sub(ALWAYS_KEPT);
             let oldest = self.exchanges().take(candidates).find(|it| it.fate.is_some() && !it.is_streaming());
             let Some(forgotten) = oldest.map(|it| it.id).and_then(|id| self.exchanges.remove(&id)) else { return };

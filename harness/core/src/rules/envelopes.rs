@@ -129,6 +129,12 @@ pub const RULES: &[Rule] = &[
              listens, blocked tasks/result calls and HTTP-level refusals are exempt.",
         )
         .on(Exchange(|request, scene| {
+            if request.is_only(Flaw::Unheld) && request.request.form == Form::Call {
+                given(request.fate == Some(Fate::Silent) || request.was_decided())?;
+                return require(request.was_decided(), "a result or an error", "no reply")
+                    .at_most(Warn)
+                    .once_confirmed();
+            }
             given(request.request.form == Form::Call && request.request.is_legal())?;
             given(request.cancelled.is_none() && !request.is_listen() && request.request.write == Write::Whole)?;
             given(request.method() != "ping" || scene.catalog().served.contains("ping"))?;

@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use super::prelude::*;
 use crate::ledger::Listing;
 
+const INVENTED_IN_BASE64: &str = "bWNwLWFzc2F5";
+
 pub const RULES: &[Rule] = &[
     Rule::must("tools/capability-declared", ALL, "server/tools#capabilities")
         .says("A server that offers tools declares the tools capability.")
@@ -116,6 +118,9 @@ pub const RULES: &[Rule] = &[
         )
         .on(Exchange(|request, scene| {
             given(request.is_only(Flaw::UnknownCursor) && !scene.lacks_method(request))?;
+            // A cursor that we were not given may still name a position, unless it is plainly ours.
+            let cursor = request.params()["cursor"].as_str()?;
+            given(request.was_refused() || cursor.contains(INVENTED) || cursor == INVENTED_IN_BASE64)?;
             refused_with(request, code::INVALID_PARAMS)
         })),
     Rule::should("pagination/cursor-stable", ALL, "server/utilities/pagination#implementation-guidelines")

@@ -19,11 +19,12 @@ use crate::{
 };
 
 /// How the time is shared between single calls, calls that use earlier results, and all else.
-const CALL_SHARE: f64 = 0.76;
-const FOLLOW_SHARE: f64 = 0.12;
-const PLAY_SHARE: f64 = 0.12;
-/// Lets every kind of episode run some times before its share has paid for that.
-const ADVANCE: Duration = Duration::from_millis(25);
+const CALL_SHARE: f64 = 0.5;
+const FOLLOW_SHARE: f64 = 0.15;
+const PLAY_SHARE: f64 = 0.35;
+/// Sequences and damaged messages wait a lot and are soon exhausted, so their share falls: by
+/// this factor, over this many calls.
+const PLAY_DECAY: (f64, f64) = (5.0, 40_000.0);
 
 /// What an episode is taken to cost until it is measured, or where measuring would spoil a repeat.
 const CALL_COST: Duration = Duration::from_micros(40);
@@ -48,6 +49,9 @@ pub struct Generator {
     by_name: HashMap<&'static str, HashMap<String, usize>>,
     /// How many targets have had their first call.
     introduced: usize,
+    is_second_try: bool,
+    /// The first calls are over.
+    has_begun: bool,
     /// Which of how many generators this is, among those that share the systematic values.
     part: (usize, usize),
     replies: usize,
@@ -62,15 +66,15 @@ impl Generator {
         let (mut schedule, mut by_name) = (Schedule::default(), HashMap::<_, HashMap<_, _>>::new());
         let total: f64 = offer.targets.iter().map(|target| target.weight()).sum();
         for (index, target) in offer.targets.iter().enumerate() {
-            schedule.add(CALL_SHARE * target.weight() / total, Duration::ZERO);
+            schedule.add(CALL_SHARE * target.weight() / total);
             if let Kind::Tool(name) | Kind::Prompt(name) = &target.kind {
                 by_name.entry(target.method()).or_default().insert(name.clone(), index);
             }
         }
-        schedule.add(FOLLOW_SHARE, Duration::ZERO);
-        plays().for_each(|_| schedule.add(PLAY_SHARE / plays().count() as f64, ADVANCE));
+        schedule.add(FOLLOW_SHARE);
+        plays().for_each(|_| schedule.add(PLAY_SHARE / plays().count() as f64));
         let stage = Stage { offer, dice, hints: Hints::default(), serial: 0, odd_ids: 0 };
-        Self { stage, schedule, by_name, introduced: 0, part, replies: 0 }
+        Self { stage, schedule, by_name, introduced: 0, is_second_try: false, has_begun: false, part, replies: 0 }
     }
 
     /// Forgets what held only for the last connection.
@@ -81,22 +85,32 @@ impl Generator {
 
     /// Whether some target is still to get its first call, whose reply shapes all later ones.
     pub fn is_introducing(&self) -> bool {
-        self.introduced < self.stage.offer.targets.len()
+        self.newcomer().is_some()
+    }
+
+    /// A first call may be slow only for being the first, so it gets a second.
+    fn newcomer(&self) -> Option<usize> {
+        let targets = &self.stage.offer.targets;
+        let again = self.introduced.checked_sub(1).filter(|last| targets[*last].is_slow && !self.is_second_try);
+        again.or((self.introduced < targets.len()).then_some(self.introduced))
     }
 
     /// Each target's plainest call, then its boundaries, then random values; all the while mixed
     /// with sequences and damaged messages.
     pub fn next_episode(&mut self) -> Episode {
-        if let Some(target) = self.stage.offer.targets.get(self.introduced) {
+        if let Some(index) = self.newcomer() {
+            let target = &mut self.stage.offer.targets[index];
+            (self.is_second_try, target.is_slow) = (index < self.introduced, false);
             let call = request((target.method(), target.params(target.plain(&self.stage.hints))));
             let steps = vec![Step { patience: Some(FIRST_CALL_PATIENCE_MS.into()), ..call }];
-            self.introduced += 1;
-            return episode(self.introduced - 1, target.label.clone(), steps, Company::Alone);
+            self.introduced = index + 1;
+            return episode(index, target.label.clone(), steps, Company::Alone);
         }
+        self.has_begun = true;
         loop {
             let arm = self.schedule.turn();
             let episode = self.write(arm, true);
-            self.schedule.charge(arm, episode.as_ref().map_or(STEP_COST, |it| self.usual_cost(it)));
+            self.pay(arm, episode.as_ref().map_or(STEP_COST, |it| self.usual_cost(it)));
             if let Some(episode) = episode {
                 return episode;
             }
@@ -111,13 +125,12 @@ impl Generator {
             2 => targets,
             _ => self.stage.dice.below(self.schedule.len()),
         };
-        self.introduced = targets;
         self.write(arm, false)
     }
 
     /// Tells what an episode really took, or what came of it, such as a restart.
     pub fn charge(&mut self, episode: &Episode, took: Duration) {
-        self.schedule.charge(episode.arm, took.saturating_sub(self.usual_cost(episode)));
+        self.pay(episode.arm, took.saturating_sub(self.usual_cost(episode)));
     }
 
     /// A call that is known to succeed, of the tool or prompt that a step calls.
@@ -128,14 +141,15 @@ impl Generator {
 
     /// Learns from what came of one of an episode's steps.
     pub fn observe(&mut self, episode: &Rc<Episode>, step: usize, exchange: &Exchange) {
+        self.replies += 1;
         let index = self.find(exchange.method(), exchange.params()).unwrap_or(episode.arm);
         let Some(target) = self.stage.offer.targets.get_mut(index) else { return };
         let is_ask = |it: &Rc<ledger::Message>| it.kind == ledger::Kind::Request;
         // In company, a request from the server cannot be told from those that others caused.
         let is_alone = episode.company == Company::Alone;
         target.asks |= exchange.input_required().is_some() || (is_alone && exchange.related.iter().any(is_ask));
-        if episode.steps[step].patience.is_some() && target.usual.is_none() {
-            target.is_slow |= exchange.took().is_none_or(|took| took > SLOW);
+        if episode.steps[step].patience.is_some() && !self.has_begun {
+            target.is_slow = exchange.took().is_none_or(|took| took > SLOW);
         }
         let Some(reply) = exchange.replies.first().filter(|_| exchange.is_sound()) else { return };
         let arguments = exchange.params().get("arguments").filter(|_| exchange.request.body.len() <= MAX_KEPT_BYTES);
@@ -152,7 +166,6 @@ impl Generator {
         if matches!(target.kind, Kind::Tool(_)) && reply.raw.len() <= MAX_KEPT_BYTES {
             episode.replies.borrow_mut().push((step, reply.raw.clone()));
         }
-        self.replies += 1;
         let is_due = is_new || target.lead.is_none() || self.replies.is_multiple_of(LEAD_EVERY);
         let is_short = || episode.lead.as_ref().is_none_or(|lead| lead.chain().count() < MAX_CHAIN);
         if is_due && matches!(target.kind, Kind::Tool(_)) && reply.raw.len() <= MAX_LEAD_BYTES && is_short() {
@@ -164,6 +177,12 @@ impl Generator {
     pub fn is_slow(&self, step: &Step) -> bool {
         let index = step.request.as_deref().zip(step.params.as_ref()).and_then(|(it, params)| self.find(it, params));
         index.is_some_and(|index| self.stage.offer.targets[index].is_slow)
+    }
+
+    fn pay(&mut self, arm: usize, cost: Duration) {
+        let (factor, calls) = PLAY_DECAY;
+        let decay = 1.0 + (factor - 1.0) * (self.replies as f64 / calls).min(1.0);
+        self.schedule.charge(arm, if arm > self.stage.offer.targets.len() { cost.mul_f64(decay) } else { cost });
     }
 
     fn find(&self, method: &str, params: &Value) -> Option<usize> {

@@ -19,8 +19,8 @@ struct Arm {
 }
 
 impl Schedule {
-    pub fn add(&mut self, share: f64, advance: Duration) {
-        self.arms.push(Arm { share, credit: advance.as_secs_f64() });
+    pub fn add(&mut self, share: f64) {
+        self.arms.push(Arm { share, credit: 0.0 });
     }
 
     pub fn len(&self) -> usize {
@@ -51,7 +51,7 @@ mod tests {
     #[test]
     fn a_slow_arm_gets_its_share_of_the_time_and_not_of_the_turns() {
         let (mut schedule, costs) = (Schedule::default(), [Duration::from_micros(50), Duration::from_millis(20)]);
-        costs.iter().for_each(|_| schedule.add(0.5, Duration::ZERO));
+        costs.iter().for_each(|_| schedule.add(0.5));
         let mut spent = [Duration::ZERO; 2];
         for _ in 0..20_000 {
             let arm = schedule.turn();

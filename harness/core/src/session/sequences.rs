@@ -67,13 +67,12 @@ fn cancelled((method, mut params): (&str, Value), stage: &mut Stage) -> Vec<Step
     if stage.dice.one_in(2) {
         params["_meta"] = json!({"progressToken": stage.unique()});
     }
-    let patience = Some(100.into());
     let call = named(request((method, params)));
     let mut steps = match stage.dice.below(6) {
         0 | 1 => vec![unawaited(call)],
         2 => vec![unawaited(call), pause(stage.dice.pick([1, 5, 25]))],
-        3 => vec![Step { wait: Wait::Activity, ..call }],
-        _ => vec![Step { wait: Wait::Reply, patience, ..call }],
+        3 => vec![Step { wait: Wait::Reply, patience: Some(10.into()), ..call }],
+        _ => vec![Step { wait: Wait::Reply, patience: Some(100.into()), ..call }],
     };
     steps.extend(vec![cancel("call"); stage.dice.pick([1, 1, 2])]);
     steps.extend(stage.dice.one_in(2).then(|| unawaited(again)));
@@ -107,7 +106,8 @@ fn subscriptions(stage: &mut Stage) -> Option<Vec<Step>> {
 
 fn cursors(stage: &mut Stage) -> Option<Vec<Step>> {
     let method = stage.list_method()?;
-    let issued = stage.dice.one_of(&stage.offer.cursors).cloned().unwrap_or("1".to_owned());
+    let own: Vec<_> = stage.offer.cursors.iter().filter(|(of, _)| of == method || stage.dice.one_in(8)).collect();
+    let issued = stage.dice.one_of(&own).map_or("1".to_owned(), |(_, cursor)| cursor.clone());
     let number = stage.dice.pick(["-1", "0", "1.5", "99999999999999999999", "NaN", "", "1000"]);
     let renumber = |text: &str| match text.find(|it: char| it.is_ascii_digit()) {
         Some(at) => format!("{}{number}{}", &text[..at], text[at..].trim_start_matches(|it: char| it.is_ascii_digit())),
@@ -119,7 +119,7 @@ fn cursors(stage: &mut Stage) -> Option<Vec<Step>> {
         1 => issued[..issued.floor_char_boundary(stage.dice.below(issued.len()))].to_owned(),
         2 => issued + stage.dice.pick(["=", " ", "\0", "é", "0"]),
         3 => STANDARD.encode(stage.dice.pick(["null", "{}", "[]", "{", "\u{fffd}", "-1"])),
-        4 => stage.dice.pick(["", "null", "{}", "%", "!", "😀", "constructor"]).to_owned(),
+        4 => stage.dice.pick(["", "null", "{}", "%", "!", "😀", "constructor", INVENTED]).to_owned(),
         _ => decoded.map_or_else(|| renumber(&issued), |text| STANDARD.encode(renumber(&text))),
     };
     Some(vec![request((method, json!({"cursor": cursor}))); stage.dice.pick([1, 1, 2])])
@@ -204,7 +204,7 @@ fn log_level(stage: &mut Stage) -> Option<Vec<Step>> {
 
 fn answers(stage: &mut Stage) -> Option<Vec<Step>> {
     use {Answer::*, Retry::*};
-    let call = Step { patience: Some(250.into()), ..request(stage.call(|it| it.asks)?) };
+    let call = Step { patience: Some(100.into()), ..request(stage.call(|it| it.asks)?) };
     let answer = stage.dice.pick([Decline, Cancel, Error, Malformed, Incomplete, NoRoots, GoneRoots, Hold]);
     if stage.offer.revision.is_stateless() && (answer == Hold || stage.dice.one_in(2)) {
         let how = [Never, AlteredState, AlteredSignature, OtherArguments, ExtraResponse, NoResponses, NotAnObject];

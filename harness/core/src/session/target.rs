@@ -32,7 +32,7 @@ pub struct Offer {
     pub(super) capabilities: Value,
     pub(super) client_capabilities: Rc<Value>,
     pub(super) uris: Vec<String>,
-    pub(super) cursors: Vec<String>,
+    pub(super) cursors: Vec<(String, String)>,
     pub(super) targets: Vec<Target>,
 }
 
