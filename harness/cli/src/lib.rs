@@ -7,6 +7,7 @@ mod files;
 mod fleet;
 mod fuzz;
 mod options;
+mod proxy;
 mod runner;
 mod settings;
 mod snapshot;

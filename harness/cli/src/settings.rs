@@ -14,7 +14,7 @@ use crate::{
     transport::Launch,
 };
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
 const DEFAULT_JOBS: usize = 4;
 

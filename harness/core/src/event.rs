@@ -146,7 +146,7 @@ pub struct RequestHead {
     pub lower_case: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ResponseHead {
     pub status: u16,
     pub headers: Headers,
@@ -165,7 +165,7 @@ impl ResponseHead {
 }
 
 /// Header fields in order, looked up without regard to case.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Headers(pub Vec<(String, String)>);
 
 impl Headers {
@@ -183,7 +183,8 @@ impl Headers {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum StreamEnd {
     /// The server ended the body.
     Finished,

@@ -7,6 +7,7 @@ pub mod event;
 mod excerpt;
 pub mod ledger;
 pub mod protocol;
+pub mod recording;
 pub mod rules;
 mod secrets;
 pub mod session;

@@ -3,7 +3,9 @@
 pub mod cases;
 mod fuzz;
 mod init;
+mod judge;
 pub mod output;
+mod record;
 mod report;
 mod rules;
 mod serve;
@@ -44,6 +46,11 @@ enum Command {
     Init(init::Arguments),
     /// Pin a server's tools, prompts and resources, and show how they have changed
     Snapshot(snapshot::Arguments),
+    /// Stand between a real client and a server, and write down their traffic
+    Record(record::Arguments),
+    /// Run the rules over a recording
+    #[command(mut_args = judge::adapt)]
+    Judge(judge::Arguments),
     /// Merge, compare and render saved reports
     Report(report::Arguments),
     /// List the rules, and the requirements that have none
@@ -95,6 +102,8 @@ pub fn run(cli: Cli) -> Status {
         Command::Run(arguments) => cases::run(arguments),
         Command::Init(arguments) => init::init(arguments),
         Command::Snapshot(arguments) => snapshot::snapshot(arguments),
+        Command::Record(arguments) => record::record(arguments),
+        Command::Judge(arguments) => judge::judge(arguments),
         Command::Report(arguments) => report::report(arguments),
         Command::Rules { json, markdown } => rules::list(json.as_deref(), markdown.as_deref()),
         Command::Explain { rule } => rules::explain(&rule),

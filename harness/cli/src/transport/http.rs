@@ -139,7 +139,7 @@ impl Drop for Http {
     }
 }
 
-fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> {
+pub fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> {
     let mut builder = Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
@@ -187,7 +187,7 @@ async fn receive(mut response: Response, send: SendId, tap: &Tap, throttle: &Thr
 }
 
 /// The innermost error, which names the cause and not the URL.
-fn cause(error: &reqwest::Error) -> String {
+pub fn cause(error: &reqwest::Error) -> String {
     let chain = std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
     chain.last().map(ToString::to_string).unwrap_or_default()
 }

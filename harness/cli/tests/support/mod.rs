@@ -1,6 +1,8 @@
 //! Runs the built command as a user would.
 #![allow(dead_code, reason = "each test program uses a part of this")]
 
+pub mod proxy;
+
 use std::{
     collections::BTreeSet,
     net::TcpListener,

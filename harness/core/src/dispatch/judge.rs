@@ -19,9 +19,9 @@ use crate::{
 
 pub struct Judge {
     pub secrets: Secrets,
-    rules: Vec<&'static Rule>,
+    pub rules: Vec<&'static Rule>,
     /// For each kind of check, the rules that have one, by their place in `rules`.
-    checks: [Vec<(usize, Check)>; Hook::COUNT],
+    pub checks: [Vec<(usize, Check)>; Hook::COUNT],
     /// A connection's revision is known only after its handshake, so each has its own tally.
     open: HashMap<ConnectionId, Tally>,
     closed: HashMap<(Revision, Transport), Tally>,

@@ -8,6 +8,7 @@ mod learn;
 mod pairing;
 mod parts;
 mod receive;
+mod recorded;
 
 use std::{collections::HashMap, rc::Rc, time::Duration};
 

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Bounds on what is remembered of a flood. Every message is still judged as it comes.
-const MAX_HEARD: usize = 1024;
+pub(super) const MAX_HEARD: usize = 1024;
 const MAX_EVENT_IDS: usize = 100_000;
 const MAX_BODY_TEXT: usize = 400;
 

@@ -17,7 +17,8 @@ pub struct Frame {
     pub framing: Framing,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Framing {
     /// `unseparated` says that no newline came between the previous message and this one.
     Line {
@@ -44,7 +45,7 @@ impl Frame {
 }
 
 /// An event's fields other than its data, as written in that very event.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct SseFields {
     pub name: Option<String>,
     pub id: Option<String>,

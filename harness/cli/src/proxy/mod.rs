@@ -1,0 +1,7 @@
+//! Passes traffic between a real client and a server unchanged, and writes it down.
+
+pub mod http;
+mod journal;
+pub mod stdio;
+
+pub use journal::{Journal, Pen, open_private};

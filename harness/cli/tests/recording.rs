@@ -1,0 +1,219 @@
+//! `record` and `judge`, with a client that the tests play.
+#![cfg(unix)]
+
+mod support;
+
+use std::{
+    collections::BTreeSet,
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpStream,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::{Command, Output, Stdio},
+};
+
+use mcp_assay_reports::Outcome;
+use serde_json::{Value, json};
+use support::{PROGRAM, Ran, assay_in, proxy::Proxy, reference};
+
+const FILE: &str = "recording";
+
+fn recorder(folder: &Path, server: &[&str]) -> Command {
+    let mut command = Command::new(PROGRAM);
+    command.current_dir(folder).args(["record", "--out", FILE, "--"]).args(server);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+fn pipe(command: &mut Command, input: &[u8]) -> Output {
+    let mut child = command.spawn().unwrap();
+    let _ = child.stdin.take().unwrap().write_all(input);
+    child.wait_with_output().unwrap()
+}
+
+fn request(id: usize, method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+}
+
+fn initialize() -> Value {
+    let info = json!({"name": "test", "version": "1"});
+    request(0, "initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info}))
+}
+
+fn call(id: usize, name: &str, arguments: Value) -> Value {
+    request(id, "tools/call", json!({"name": name, "arguments": arguments}))
+}
+
+/// Sends each message after the reply to the last; then closes stdin, or sends a signal.
+fn converse(folder: &Path, flags: &[&str], messages: &[Value], signal: Option<&str>) {
+    let mut child = recorder(folder, &[&[PROGRAM, "serve"], flags].concat()).spawn().unwrap();
+    let (mut stdin, mut replies) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let opening = [initialize(), json!({"jsonrpc": "2.0", "method": "notifications/initialized"})];
+    for message in opening.iter().chain(messages) {
+        writeln!(stdin, "{message}").unwrap();
+        if message.get("id").is_some() {
+            replies.find(|line| line.as_ref().unwrap().contains(&format!(r#""id":{}"#, message["id"])));
+        }
+    }
+    // With no signal either, the server is expected to end by itself.
+    match signal {
+        Some("none") => {}
+        Some(signal) => drop(Command::new("kill").args([signal, &child.id().to_string()]).status()),
+        None => drop(stdin),
+    }
+    child.wait().unwrap();
+}
+
+fn judge(folder: &Path, flags: &[&str]) -> Ran {
+    assay_in(folder, "judge", &[&[FILE, "--verbose"], flags].concat())
+}
+
+#[test]
+fn bytes_environment_and_exit_status_pass_unchanged() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = b"{\"a\": 1}\r\n\n\xff\xfe not json\n{\"password\":\"hunter2hunter2\"} no newline";
+    let mut command = recorder(folder.path(), &["sh", "-c", "cat; echo \"$GREETING\" >&2; exit 7"]);
+    let output = pipe(command.env("GREETING", "hello"), input);
+    assert_eq!((&output.stdout[..], &output.stderr[..], output.status.code()), (&input[..], &b"hello\n"[..], Some(7)));
+    assert_eq!(judge(folder.path(), &[]).status, 3);
+}
+
+#[test]
+fn credentials_are_masked_and_the_file_is_private() {
+    let folder = tempfile::tempdir().unwrap();
+    let secrets = ["from-the-env", "from-an-option", "from-a-member", "from-nested", "ghp_0123456789abcdefghijABCD"];
+    let nested = json!({"access_token": secrets[3]}).to_string();
+    let message = json!({"api_key": secrets[2], "text": nested, "echo": secrets.join(" "), "kept": "plain words"});
+    let mut command = recorder(folder.path(), &["sh", "-c", "cat; echo $MY_TOKEN >&2", "--token", secrets[1]]);
+    pipe(command.env("MY_TOKEN", secrets[0]), format!("{message}\n").as_bytes());
+    let text = std::fs::read_to_string(folder.path().join(FILE)).unwrap();
+    assert!(text.contains("plain words") && !secrets.iter().any(|secret| text.contains(secret)), "{text}");
+    assert_eq!(folder.path().join(FILE).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn what_real_hosts_do_is_no_finding() {
+    let folder = tempfile::tempdir().unwrap();
+    let messages = [
+        call(1, "find_orders", json!({"limit": "many"})),
+        call(1, "toggle_sale", json!({})),
+        call(1, "sale_terms", json!({})),
+        call(1, "no_such_tool", json!({})),
+        request(1, "resources/list", json!({"cursor": "from an earlier session"})),
+    ];
+    for signal in [Some("-TERM"), Some("-KILL"), None] {
+        converse(folder.path(), &[], &messages, signal);
+    }
+    let ran = judge(folder.path(), &["--strict"]);
+    assert_eq!((ran.status, ran.rules(Outcome::Advice)), (0, BTreeSet::new()), "{}", ran.text);
+    assert!(ran.report.runs[0].messages_sent > 2 * messages.len() as u64);
+}
+
+#[test]
+fn each_side_is_blamed_for_its_own_fault() {
+    let folder = tempfile::tempdir().unwrap();
+    let messages = [request(1, "tools/call", json!({"name": 5})), request(2, "no/such-method", json!({}))];
+    converse(folder.path(), &["--fault", "robustness/no-crash:unknown-method"], &messages, Some("none"));
+    let ran = judge(folder.path(), &[]);
+    assert_eq!(ran.rules(Outcome::Fail), BTreeSet::from(["robustness/no-crash"]), "{}", ran.text);
+    assert!(
+        ran.rules(Outcome::Warn).contains("client/valid-messages") && ran.text.contains("/params/name"),
+        "{}",
+        ran.text
+    );
+}
+
+#[test]
+fn a_line_that_was_cut_short_costs_only_itself() {
+    let folder = tempfile::tempdir().unwrap();
+    converse(folder.path(), &[], &[], None);
+    let file = std::fs::File::options().write(true).open(folder.path().join(FILE)).unwrap();
+    file.set_len(file.metadata().unwrap().len() - 20).unwrap();
+    converse(folder.path(), &["--fault", "stdio/stdout-only-messages"], &[], None);
+    let ran = judge(folder.path(), &[]);
+    assert_eq!(ran.rules(Outcome::Advice), BTreeSet::from(["stdio/stdout-only-messages"]), "{}", ran.text);
+    assert_eq!(ran.report.runs[0].notes, ["lines of the recording were cut short or damaged: 1"]);
+}
+
+#[test]
+fn a_subscription_outlasts_the_ledger() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut messages = vec![request(1, "resources/subscribe", json!({"uri": "orders://tickets/T-501"}))];
+    messages.extend((2..4200).map(|id| request(id, "ping", json!({}))));
+    messages.push(call(1, "add_ticket_note", json!({"ticket_id": "T-501", "note": "late"})));
+    converse(folder.path(), &[], &messages, None);
+    let ran = judge(folder.path(), &["--strict"]);
+    assert!(ran.status == 0 && ran.text.contains("too long"), "{}", ran.text);
+}
+
+#[test]
+fn a_recording_becomes_a_scenario_that_notices_a_change() {
+    let folder = tempfile::tempdir().unwrap();
+    let note = json!({"ticket_id": "T-501", "note": "yes: ${price} \u{1b} \u{1f600}"});
+    let calls = [
+        call(1, "add_ticket_note", note),
+        call(2, "get_ticket", json!({"ticket_id": "no"})),
+        call(3, "find_orders", json!({})),
+    ];
+    converse(folder.path(), &[], &calls, None);
+    assert_eq!(judge(folder.path(), &["--scenario", "calls.yaml"]).status, 0);
+    let run = |flags: &[&str]| {
+        assay_in(folder.path(), "run", &[&["--case", "calls.yaml", "--", PROGRAM, "serve"], flags].concat())
+    };
+    let same = run(&[]);
+    assert_eq!((same.status, same.report.runs[0].tools_called.len()), (0, 3), "{}", same.text);
+    assert!(run(&["--fault", "advice/own-output-accepted"]).rules(Outcome::Fail).contains("case/expectation"));
+}
+
+#[test]
+fn other_files_are_refused_and_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    for (content, cause) in [("", "not a recording"), ("{\"format\":2}\n", "upgrade"), ("my notes", "not a recording")]
+    {
+        std::fs::write(folder.path().join(FILE), content).unwrap();
+        let ran = judge(folder.path(), &[]);
+        assert!(ran.status == 2 && ran.text.contains(cause), "{}", ran.text);
+    }
+    assert_eq!(pipe(&mut recorder(folder.path(), &["cat"]), b"").status.code(), Some(2));
+    assert_eq!(std::fs::read_to_string(folder.path().join(FILE)).unwrap(), "my notes");
+}
+
+fn post(proxy: &Proxy, headers: &str, message: &Value) -> String {
+    let mut socket = TcpStream::connect(proxy.url.split('/').nth(2).unwrap()).unwrap();
+    let (body, mut response) = (message.to_string(), String::new());
+    let usual = "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\nConnection: close";
+    let request = format!("POST /mcp HTTP/1.1\r\n{usual}\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    socket.write_all(request.as_bytes()).unwrap();
+    socket.read_to_string(&mut response).unwrap();
+    response
+}
+
+#[test]
+fn many_http_sessions_are_told_apart() {
+    let folder = tempfile::tempdir().unwrap();
+    let proxy = Proxy::start(&folder.path().join(FILE), &reference("http", &[]));
+    assert!(post(&proxy, "Host: rebound.invalid", &initialize()).starts_with("HTTP/1.1 403"));
+    let host = "Host: localhost\r\nAuthorization: Bearer a-token-of-ours";
+    for _ in 0..200 {
+        let greetings = [(); 2].map(|()| post(&proxy, host, &initialize()));
+        for greeting in greetings {
+            let session = greeting.lines().find(|line| line.starts_with("mcp-session-id")).unwrap();
+            let headers = format!("{host}\r\n{session}\r\nMCP-Protocol-Version: 2025-11-25");
+            assert!(post(&proxy, &headers, &request(0, "ping", json!({}))).contains("result"));
+        }
+    }
+    drop(proxy);
+    let ran = judge(folder.path(), &["--strict"]);
+    assert_eq!((ran.status, ran.report.runs[0].messages_sent), (0, 800), "{}", ran.text);
+    assert!(!std::fs::read_to_string(folder.path().join(FILE)).unwrap().contains("a-token-of-ours"));
+}
+
+#[test]
+fn the_older_http_transport_is_followed() {
+    let folder = tempfile::tempdir().unwrap();
+    let proxy = Proxy::start(&folder.path().join(FILE), &reference("sse", &[]));
+    assert_eq!(assay_in(folder.path(), "snapshot", &["--update", &proxy.url]).status, 0);
+    drop(proxy);
+    let ran = judge(folder.path(), &["--strict"]);
+    assert_eq!((ran.status, ran.report.runs.len(), &*ran.report.runs[0].transport), (0, 1, "sse"), "{}", ran.text);
+}
