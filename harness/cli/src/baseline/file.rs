@@ -52,6 +52,9 @@ pub struct Entry {
     /// A digest of that case's steps, which is what identifies the finding.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub steps: String,
+    /// It was found without using its subject, so a run that leaves that alone still judges it.
+    #[serde(default, rename = "left-alone", skip_serializing_if = "std::ops::Not::not")]
+    pub left_alone: bool,
     /// It comes and goes, so it is never stale.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub flaky: bool,

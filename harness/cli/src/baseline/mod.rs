@@ -96,7 +96,7 @@ impl Gate<'_> {
     }
 
     /// Whether this run tried what had shown the entry's finding, and did not see it.
-    fn is_gone(&self, baseline: &Baseline, entry: &Entry, run: &Run) -> bool {
+    fn is_gone(&self, entry: &Entry, run: &Run) -> bool {
         if entry.flaky
             || entry.place() != Place::of(run, self.options)
             || run.results.iter().any(|result| self.is_about(entry, run, result))
@@ -104,7 +104,7 @@ impl Gate<'_> {
             return false;
         }
         let mut results = run.results.iter().filter(|result| result.rule == entry.rule);
-        if self.is_withheld(baseline, entry, run) {
+        if !entry.left_alone && self.is_withheld(&entry.subject, run) {
             false
         } else if !entry.steps.is_empty() {
             let is_its_case = |path: &String| digest_of_steps(Path::new(path)).is_some_and(|it| it == entry.steps);
@@ -117,28 +117,20 @@ impl Gate<'_> {
         }
     }
 
-    /// Whether the safety options kept this run from the entry's subject.
-    fn is_withheld(&self, baseline: &Baseline, entry: &Entry, run: &Run) -> bool {
-        let options = self.options;
-        let recorded = baseline.coverage.iter().find(|it| it.place() == entry.place());
-        let is_denied = |globs: &[String], name| {
-            let is_new = |glob: &&String| recorded.is_none_or(|it| !it.denied.contains(*glob));
-            any_matches(&Vec::from_iter(globs.iter().filter(is_new).cloned()), name)
-        };
-        match entry.subject.split_once(' ') {
+    /// Whether the safety options kept this run from using the subject.
+    fn is_withheld(&self, subject: &str, run: &Run) -> bool {
+        match subject.split_once(' ') {
             Some(("tool", name)) => {
-                let was_called = recorded.is_none_or(|it| it.tools.contains(name));
-                is_denied(&options.deny_tool, name)
-                    || (was_called && run.tools_left_alone.iter().any(|tool| tool.name == name))
+                any_matches(&self.options.deny_tool, name) || run.tools_left_alone.iter().any(|tool| tool.name == name)
             }
-            Some(("prompt", name)) => is_denied(&options.deny_prompt, name),
-            Some(("resource", uri)) => is_denied(&options.deny_resource, uri),
+            Some(("prompt", name)) => any_matches(&self.options.deny_prompt, name),
+            Some(("resource", uri)) => any_matches(&self.options.deny_resource, uri),
             _ => false,
         }
     }
 
     fn report_stale(&self, baseline: &Baseline, run: &mut Run) {
-        let stale: Vec<_> = baseline.entries.iter().filter(|entry| self.is_gone(baseline, entry, run)).collect();
+        let stale: Vec<_> = baseline.entries.iter().filter(|entry| self.is_gone(entry, run)).collect();
         for entry in stale {
             let subject = [entry.rule.as_str(), &entry.subject].join(" ").trim_end().to_owned();
             if entry.outcome == Outcome::Fail {
@@ -160,7 +152,7 @@ impl Gate<'_> {
         }
         let (mut added, mut dropped) = (0, 0);
         for run in runs {
-            let kept: Vec<_> = baseline.entries.iter().filter(|it| !self.is_gone(baseline, it, run)).cloned().collect();
+            let kept: Vec<_> = baseline.entries.iter().filter(|it| !self.is_gone(it, run)).cloned().collect();
             dropped += baseline.entries.len() - kept.len();
             baseline.entries = kept;
             for result in run.results.iter().filter(|result| result.outcome <= Outcome::Warn) {
@@ -191,6 +183,7 @@ impl Gate<'_> {
             command: self.command.clone(),
             case: case.to_owned(),
             steps: if case.is_empty() { String::new() } else { digest_of_steps(Path::new(case))? },
+            left_alone: self.is_withheld(&result.subject, run),
             flaky: false,
             reason: String::new(),
         })

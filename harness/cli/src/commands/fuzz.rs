@@ -51,8 +51,12 @@ pub fn fuzz(arguments: Arguments) -> Result<Status, UsageError> {
     if let Some(file) = arguments.out.ancestors().find(|it| it.exists()).filter(|it| !it.is_dir()) {
         return Err(UsageError(format!("--out {}: {} is not a folder", arguments.out.display(), file.display())));
     }
+    let shard_offset = settings.options.shard.map_or(0, |shard| u64::from(shard.index - 1));
     let terms = Terms {
-        seed: arguments.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000_000),
+        seed: arguments
+            .seed
+            .unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000_000)
+            .wrapping_add(shard_offset),
         time: arguments.time.map(|it| it.0).or(arguments.iterations.is_none().then_some(DEFAULT_TIME)),
         iterations: arguments.iterations.map(u64::from),
         shrink_time: arguments.shrink_time.map_or(DEFAULT_SHRINK_TIME, |it| it.0),

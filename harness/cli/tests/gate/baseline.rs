@@ -72,3 +72,32 @@ fn a_lost_revision_is_lost_coverage() {
     project.run("check --revision 2025-11-25", 0, &[]);
     project.run("check", 1, &["no longer speaks 2026-07-28"]);
 }
+
+#[test]
+fn a_fuzz_finding_is_excused_by_its_case_and_goes_stale_by_replay() {
+    let project = Project::new();
+    let run = |command: &str, fault: &str, status, phrases: &[&str]| {
+        let options = "--revision 2025-11-25 --only robustness/no-crash --jobs 1 --deny-tool '*'";
+        project.run(&format!("{command} {options} -- SERVE {fault}"), status, phrases);
+    };
+    let (fuzz, crash) = ("fuzz --seed 1 --iterations 1500", "--fault robustness/no-crash:bad-utf8");
+    run(&format!("{fuzz} --out findings --update-baseline"), crash, 0, &["excused"]);
+    run(&format!("{fuzz} --out later"), crash, 0, &["excused"]);
+    run("run --case findings", crash, 0, &["excused"]);
+    run(&format!("{fuzz} --out later"), "", 0, &[]);
+    run("run --case findings", "", 1, &["fail[baseline/stale]"]);
+
+    // The same rule and subject, recorded for other steps.
+    project.write(FILE, project.read(FILE).replace("steps = \"", "steps = \"0"));
+    run(&format!("{fuzz} --out later"), crash, 1, &["fail[robustness/no-crash]"]);
+}
+
+#[test]
+fn shards_of_a_fuzzing_job_send_different_inputs() {
+    let project = Project::new();
+    let seed_of = |shard: &str| {
+        let said = project.run(&format!("fuzz --demo --seed 7 --iterations 20 --shard {shard}"), 0, &["--seed "]);
+        said.split("--seed ").nth(1).and_then(|rest| rest.split(' ').next()).map(str::to_owned)
+    };
+    assert_ne!(seed_of("1/2"), seed_of("2/2"));
+}
