@@ -15,6 +15,7 @@ const AT_ONCE: usize = 6;
 
 /// Faults that by their nature break a second requirement.
 const ALSO_BROKEN: &[(&str, &str)] = &[
+    ("advice/duplicate-id-kept-apart", "http/retry-before-close"),
     ("cancellation/invalid-ignored", "jsonrpc/notification-not-answered"),
     ("cancellation/invalid-ignored", "jsonrpc/one-response-per-request"),
     ("cancellation/invalid-ignored", "jsonrpc/response-id-matches"),
@@ -22,6 +23,7 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("http/get-stream-no-responses", "http/stream-includes-response"),
     ("http/get-stream-no-responses", "jsonrpc/one-response-per-request"),
     ("http/no-broadcast", "http/get-stream-unrelated"),
+    ("http/single-endpoint", "pagination/invalid-cursor-error"),
     ("http/stream-includes-response", "http/retry-before-close"),
     ("http/stream-messages-related", "http/no-broadcast"),
     ("jsonrpc/invalid-request", "jsonrpc/invalid-params"),
@@ -33,6 +35,7 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("resources/capability-declared", "lifecycle/server-capabilities-respected"),
     ("robustness/no-crash:late-cancel", "cancellation/race-tolerated"),
     ("schema/input-required-result", "mrtr/responses-validated"),
+    ("session/delete-ends-or-405", "http/version-header-invalid-400"),
     ("stdio/silent-after-cancel", "cancellation/stops-work"),
     ("tools/capability-declared", "lifecycle/server-capabilities-respected"),
     ("version/dual-era-follows-client", "ping/answered"),

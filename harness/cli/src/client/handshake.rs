@@ -111,7 +111,7 @@ impl Client {
             }
             tries += 1;
             let is_throttled = self.look(send, Exchange::status).flatten() == Some(429) && tries < MAX_THROTTLED_TRIES;
-            if !is_throttled && !(tries <= MAX_REDIRECTS && self.follow_redirect(send)) {
+            if !(is_throttled || (tries <= MAX_REDIRECTS && self.follow_redirect(send))) {
                 return Some(send);
             }
         }

@@ -133,7 +133,10 @@ impl Judge {
         self.suspicions.push(connection);
         let focus = Focus::on(culprit);
         run!(self, scene, Loss, focus, |check| check(ending, culprit));
-        let is_suspect = |it: &&Exchange| it.id == culprit.id || Some(it.id) > scene.connection.newest_answered;
+        let is_suspect = |it: &&Exchange| {
+            it.id == culprit.id
+                || (it.request.form == culprit.request.form && Some(it.id) > scene.connection.newest_answered)
+        };
         let suspects = || ledger.history(connection).filter(is_suspect);
         run!(self, scene, Survives, focus, |tries| suspects()
             .find(|it| tries(it, &scene))

@@ -22,7 +22,7 @@ use crate::{
     event::{ConnectionId, Ending, Event, EventKind, Outgoing, ResponseHead, SendId, StreamEnd, Transport},
     excerpt::Excerpter,
     ledger::{Connection, Exchange, Fate, Flaw, Form, Input, Ledger, Message, Moment, Request, StreamLog},
-    protocol::{header, same_id},
+    protocol::{code, header, same_id},
     rules::{Rule, robustness},
     wire::LineReader,
 };
@@ -266,12 +266,18 @@ impl Dispatcher {
         let expired = connection.session_expired
             && exchange.is_http("POST")
             && exchange.status() == Some(404)
-            && exchange.code() != Some(-32601);
+            && exchange.code() != Some(code::METHOD_NOT_FOUND);
         let is_undefined = connection.reinitialized && exchange.is_sound();
+        // A flawed request for a method that the server lacks may be refused for either.
+        let is_about_the_method = |flaw: &Flaw| matches!(flaw, Flaw::UndeclaredFeature) || flaw.concerns_the_envelope();
+        let has_two_faults = exchange.code() == Some(code::METHOD_NOT_FOUND)
+            && !exchange.request.flaws.is_empty()
+            && !exchange.request.flaws.iter().any(is_about_the_method)
+            && !self.ledger.catalogs[exchange.revision as usize].served.contains(exchange.method());
         let was_called_off =
             exchange.code().is_some() && (exchange.cancelled.is_some() || connection.pipe_closed.is_some());
         let fate = match fate {
-            _ if turned_away || expired || was_called_off || is_undefined => Fate::Excused,
+            _ if turned_away || expired || was_called_off || is_undefined || has_two_faults => Fate::Excused,
             Fate::Answered if exchange.reply().is_some_and(unusable) => Fate::Garbled,
             other => other,
         };

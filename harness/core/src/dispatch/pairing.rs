@@ -23,7 +23,12 @@ impl<'a> Place<'a> {
         let has_id = |exchange: &&Exchange| !id.is_null() && exchange.request.has_id(id);
         let unanswered = |it: &&Exchange| !it.replies.iter().any(|reply| same_id(&reply.json["id"], id));
         let home = self.home();
-        let mut by_id = home.into_iter().chain(self.pending()).chain(self.recent()).filter(has_id).peekable();
+        let mut by_id = home
+            .into_iter()
+            .chain(self.pending())
+            .chain(self.ledger.history(self.connection.id).rev())
+            .filter(has_id)
+            .peekable();
         let first = by_id.peek().copied();
         let own_post = home.filter(|it| it.replies.len() < it.request.replies_due().max(1));
         let (exchange, pairing) = match by_id.find(unanswered) {

@@ -64,6 +64,8 @@ pub const RULES: &[Rule] = &[
             given(request.name() != Some(""))?;
             let needed = &request.error()?["data"]["requiredCapabilities"];
             let actual = match request.code()? {
+                // A method that we do not know may want headers that we do not know.
+                code::HEADER_MISMATCH if request.is_only(Flaw::UnknownMethod) => return None,
                 code::HEADER_MISMATCH if !super::headers::has_unusual_headers(request, scene) => {
                     "-32020, though the headers were right"
                 }

@@ -190,6 +190,7 @@ fn answered(request: &Exchange, scene: &Scene, list: List) -> Judgement {
             && request.params()["cursor"].is_null()
             && scene.declares(list.capability())?,
     )?;
+    given(request.request.write == crate::event::Write::Whole)?;
     // Where the list is served to others, a rule about the difference judges the refusal.
     let is_same_way =
         |it: &Exchange| it.request.json.get("params").is_some() == request.request.json.get("params").is_some();

@@ -158,7 +158,8 @@ pub const RULES: &[Rule] = &[
     .says("No JSON-RPC response appears on a GET stream unless that stream resumes an earlier request.")
     .how("Keep a GET without Last-Event-ID open while POSTing requests.")
     .on(Message(|message, scene| {
-        given(message.kind == Kind::Response)?;
+        // Where a response goes once its own stream is gone is a race, with no stable verdict.
+        given(message.kind == Kind::Response && scene.owner(message).is_none_or(|it| it.cancelled.is_none()))?;
         if scene.carrier(message).is_some_and(|it| is_plain_get(it) && it.has_event_stream()) {
             return broken("no response on a GET stream", "a response").about("GET");
         }

@@ -190,8 +190,9 @@ pub const RULES: &[Rule] = &[
             "Send it first with valid _meta; another error or silence means a legacy server, -32022 a modern one, \
              and a 401 comes before all of this.",
         )
-        .on(Exchange(|request, _| {
-            given(request.is_sound_call("server/discover") && request.meta(meta::CLIENT_INFO).is_some())?;
+        .on(Exchange(|request, scene| {
+            given(request.is_sound_call("server/discover"))?;
+            given(request.result().is_some() || !scene.catalog().served.contains(request.method()))?;
             served(request)
         })),
 ];
