@@ -25,7 +25,6 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("http/no-broadcast", "http/get-stream-unrelated"),
     ("http/single-endpoint", "pagination/invalid-cursor-error"),
     ("http/stream-includes-response", "http/retry-before-close"),
-    ("http/stream-messages-related", "http/no-broadcast"),
     ("jsonrpc/invalid-request", "jsonrpc/invalid-params"),
     ("jsonrpc/reserved-codes-unused", "jsonrpc/invalid-params"),
     ("lifecycle/initialize-answered", "version/unsupported-countered"),

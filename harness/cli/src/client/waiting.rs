@@ -161,6 +161,10 @@ impl Client {
         match (patience, &request.stray, state.last_reply) {
             _ if refused_to_resume.is_some() => Duration::ZERO,
             (Some(patience), ..) => request.sent.at + patience,
+            // A listen whose body is no event stream and does not end has nothing more to show.
+            _ if request.is_listen() && request.head.is_some() && !request.has_event_stream() => {
+                request.sent.at + UNUSUALLY_LONG * 2
+            }
             (_, Some(stray), _) => stray.at.at + AFTER_A_STRAY,
             (_, _, None) => request.sent.at + self.start_patience(),
             (_, _, Some(last_reply)) => {

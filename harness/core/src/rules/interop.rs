@@ -57,6 +57,8 @@ pub const RULES: &[Rule] = &[Rule::implied("interop/agreed-result", ALL, "")
             call.name().filter(|name| name.starts_with("test") && call.is_sound() && call.cancelled.is_none())?;
         let (_, agreed) = AGREED.iter().find(|(known, _)| *known == name)?;
         given(call.request.continues.is_none() && call.was_decided())?;
+        // Refusing a call without `arguments` has a rule of its own.
+        given(call.method() != "tools/call" || call.params().get("arguments").is_some())?;
         keeps(*agreed, name, call, scene)
     }))];
 

@@ -204,7 +204,7 @@ pub const RULES: &[Rule] = &[
             let on_a_get = [copy, message].into_iter().any(|it| scene.carrier(it).is_some_and(is_plain_get));
             given(
                 message.at.since(copy.at) < SAME_INSTANT
-                    && (on_a_get || (is_identifiable && copy.about == message.about)),
+                    && (on_a_get || (message.kind == Kind::Request && copy.about == message.about)),
             )?;
             broken("each message on one stream", "the same message on two").at_most_if(!is_identifiable, Warn)
         })),

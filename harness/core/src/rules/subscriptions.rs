@@ -178,7 +178,9 @@ fn is_listen(request: &Exchange) -> bool {
 }
 
 fn is_unacknowledged(listen: &Exchange) -> bool {
-    matches!(listen.fate, Some(Fate::Silent | Fate::Cut)) && listen.related.is_empty()
+    // A body that is no event stream has a rule of its own.
+    let has_other_body = listen.head.is_some() && !listen.has_event_stream();
+    matches!(listen.fate, Some(Fate::Silent | Fate::Cut)) && listen.related.is_empty() && !has_other_body
 }
 
 fn open_beside<'a>(listen: &Exchange, scene: &Scene<'a>) -> Vec<&'a Exchange> {
