@@ -7,7 +7,9 @@ use askama::Template;
 use askama::filters::{Escaper, Html};
 use indexmap::{IndexMap, IndexSet};
 
+use crate::Profile;
 use crate::digest::{self, Entry, Headline, Matrix, RuleIssues, Status, Tally};
+use crate::hosts::{self, HostGrid};
 use crate::model::{Excerpt, Report, RuleResult, Run};
 use crate::phrase;
 use crate::text::{MarkedText, plain};

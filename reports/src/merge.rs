@@ -29,6 +29,10 @@ pub fn merge(reports: Vec<Report>) -> Report {
         add_new(&mut merged.revisions, report.revisions);
         add_new(&mut merged.errors, report.errors);
         runs.extend(report.runs);
+        for profile in report.profiles {
+            let is_new = merged.profiles.iter().all(|known| known.target != profile.target);
+            merged.profiles.extend(is_new.then_some(profile));
+        }
     }
     let identity = |run: &Run| [&run.target, &run.server_name, &run.revision, &run.transport].map(String::clone);
     let groups = group_by(runs, identity).into_values();

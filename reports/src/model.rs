@@ -28,6 +28,9 @@ pub struct Report {
     /// How the server took each revision that was offered to it.
     pub revisions: Vec<Offer>,
     pub runs: Vec<Run>,
+    /// What each server offers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub profiles: Vec<crate::Profile>,
     /// Why a target could not be tested, or not to the end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<TargetError>,

@@ -72,7 +72,7 @@ fn defuse_commands(line: &str) -> String {
 }
 
 /// Whether a character acts on a terminal, reorders text, or takes no room and so can hide some.
-pub(crate) fn is_unsafe(character: char) -> bool {
+pub fn is_unsafe(character: char) -> bool {
     character.is_control()
         || matches!(character,
             '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'

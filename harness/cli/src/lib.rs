@@ -1,5 +1,6 @@
 //! The `mcp-assay` command: transports, the client, the runner and the command line.
 
+mod advice;
 mod baseline;
 mod client;
 mod commands;

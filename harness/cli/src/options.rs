@@ -57,6 +57,18 @@ pub struct Options {
     #[arg(long, value_name = "GLOB", help_heading = "What to test")]
     #[serde(deserialize_with = "one_or_many")]
     pub only: Vec<String>,
+    /// Switch off the rules whose ids match
+    #[arg(long, value_name = "GLOB", help_heading = "What to test")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub skip: Vec<String>,
+    /// Let the warnings and advice of these rules fail the run
+    #[arg(long, value_name = "GLOB", help_heading = "What to test")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub fail_on: Vec<String>,
+    /// Fail on what this host is reported to reject: claude, vscode, cursor, codex, gemini or openai
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "What to test")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub host: Vec<String>,
     /// Let warnings fail the run
     #[arg(long, help_heading = "What to test")]
     pub strict: bool,
@@ -205,6 +217,9 @@ impl Options {
             update_baseline: self.update_baseline,
             revision: or(self.revision, file.revision),
             only: or(self.only, file.only),
+            skip: [file.skip, self.skip].concat(),
+            fail_on: [file.fail_on, self.fail_on].concat(),
+            host: or(self.host, file.host),
             strict: self.strict || file.strict,
             allow_tool: or(self.allow_tool, file.allow_tool),
             // What the file forbids stays forbidden.

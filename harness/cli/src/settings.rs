@@ -75,7 +75,8 @@ impl Settings {
     }
 
     pub fn selects(&self, rule: &str) -> bool {
-        self.options.only.is_empty() || any_matches(&self.options.only, rule)
+        (self.options.only.is_empty() || any_matches(&self.options.only, rule))
+            && !any_matches(&self.options.skip, rule)
     }
 
     /// The revisions that were asked for by name.
@@ -145,6 +146,7 @@ impl Settings {
 }
 
 pub fn check_selection(options: &Options) -> Result<(), UsageError> {
+    crate::advice::check_options(options)?;
     match options.only.iter().find(|glob| !rules::all().any(|rule| matches(glob, rule.id))) {
         Some(glob) => Err(UsageError(format!("--only {glob:?} matches no rule; `mcp-assay rules` lists them"))),
         None => Ok(()),

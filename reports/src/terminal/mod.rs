@@ -4,13 +4,14 @@ mod comparison;
 mod finding;
 mod screen;
 mod summary;
+mod vetting;
 
 pub use finding::finding_text;
 use screen::{BOLD, DIM, PLAIN, Screen, style_of};
 
 use crate::digest::{self, RuleIssues, Status};
 use crate::model::{Report, Run, TargetError};
-use crate::phrase;
+use crate::{INSPECT, hosts, phrase};
 
 /// The report with ANSI styles; print it through something that strips them for a pipe.
 ///
@@ -20,8 +21,16 @@ pub fn terminal(report: &Report, verbose: bool) -> String {
     let mut screen = Screen::styled();
     let only_errors = report.runs.is_empty() && !report.errors.is_empty();
     if !only_errors {
+        let is_inspection = report.command == INSPECT;
+        report.profiles.iter().filter(|_| is_inspection).for_each(|it| vetting::profile(&mut screen, report, it));
+        vetting::hosts(&mut screen, report, is_inspection, verbose);
         findings(&mut screen, &report.runs, digest::is_fleet(&report.runs), verbose);
-        summary::summary(&mut screen, report, verbose);
+        if is_inspection {
+            screen.gap();
+            screen.put(DIM, "No tool was called, so no result was vetted; `check` and `judge` do that.").end_line();
+        } else {
+            summary::summary(&mut screen, report, verbose);
+        }
     }
     let named = report.errors.len() > 1
         || report.runs.iter().any(|run| report.errors.iter().any(|error| error.target != run.target));
@@ -41,6 +50,8 @@ fn findings(screen: &mut Screen, runs: &[Run], fleet: bool, verbose: bool) {
         match (rule.status, verbose) {
             (Status::Excused, false) => {}
             (Status::Excused, true) => excused(screen, rule),
+            // The grid has shown it.
+            (Status::Advice, _) if rule.lead.first.result.area() == hosts::AREA => {}
             (Status::Advice, false) => {
                 screen.put(style_of(rule.status), &format!("advice[{}]", rule.rule));
                 screen.put(PLAIN, &format!(": {}", rule.brief())).end_line();

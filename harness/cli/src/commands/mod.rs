@@ -3,6 +3,7 @@
 pub mod cases;
 mod fuzz;
 mod init;
+mod inspect;
 mod judge;
 pub mod output;
 mod record;
@@ -46,6 +47,8 @@ enum Command {
     Init(init::Arguments),
     /// Pin a server's tools, prompts and resources, and show how they have changed
     Snapshot(snapshot::Arguments),
+    /// Describe and vet a server for whoever must approve it; calls no tool
+    Inspect(Options),
     /// Stand between a real client and a server, and write down their traffic
     Record(record::Arguments),
     /// Run the rules over a recording
@@ -102,6 +105,7 @@ pub fn run(cli: Cli) -> Status {
         Command::Run(arguments) => cases::run(arguments),
         Command::Init(arguments) => init::init(arguments),
         Command::Snapshot(arguments) => snapshot::snapshot(arguments),
+        Command::Inspect(options) => inspect::inspect(options),
         Command::Record(arguments) => record::record(arguments),
         Command::Judge(arguments) => judge::judge(arguments),
         Command::Report(arguments) => report::report(arguments),

@@ -73,6 +73,7 @@ pub fn report(report: &Report, options: &Options) -> Result<Status, UsageError> 
     if let Some(shard) = options.shard.filter(|_| report.runs.is_empty() && report.errors.is_empty()) {
         mention(&format!("shard {} of {} has no server to test", shard.index, shard.count));
     }
+    crate::advice::apply(&mut report, options);
     let update = baseline::apply(&mut report, options);
     // A baseline that cannot be written does not cost the report.
     let status = publish(&report, options)?;

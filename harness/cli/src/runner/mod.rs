@@ -6,6 +6,7 @@ pub mod lane;
 pub mod negotiate;
 pub mod play;
 mod probes;
+mod profile;
 mod retry;
 mod sets;
 pub mod suite;
@@ -85,6 +86,7 @@ pub fn report(
         strict: settings.options.strict,
         duration_ms: server.hub.now().as_millis().try_into().unwrap_or(u64::MAX),
         revisions: offers.into_iter().map(offer).collect(),
+        profiles: Vec::from_iter(tested.first().and_then(|(revision, _)| profile::of(server, *revision))),
         runs: tested
             .into_iter()
             .map(|(revision, extra)| summarize(server, revision, extra, plan, subcommand))

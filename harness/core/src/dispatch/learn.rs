@@ -24,6 +24,7 @@ impl Dispatcher {
         if exchange.is_sound_call("server/discover") {
             catalog.capabilities = result.get("capabilities").filter(|it| it.is_object()).cloned();
             catalog.server_info = result["_meta"][meta::SERVER_INFO].clone();
+            catalog.instructions = result["instructions"].clone();
             let versions = elements(&result["supportedVersions"]).iter().filter_map(Value::as_str);
             catalog.supported_versions = versions.map(str::to_owned).collect();
         } else if let Some(list) = List::from_method(exchange.method()).filter(|_| exchange.is_sound()) {
@@ -53,6 +54,7 @@ impl Dispatcher {
         if catalog.capabilities.is_none() {
             catalog.capabilities.clone_from(&connection.server_capabilities);
             catalog.server_info = result["serverInfo"].clone();
+            catalog.instructions = result["instructions"].clone();
         }
         let revision = connection.revision;
         self.ledger.exchanges.entry(send).and_modify(|exchange| exchange.revision = revision);

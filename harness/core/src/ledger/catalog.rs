@@ -20,6 +20,7 @@ use crate::{
 pub struct Catalog {
     pub capabilities: Option<Value>,
     pub server_info: Value,
+    pub instructions: Value,
     /// From `server/discover`.
     pub supported_versions: Vec<String>,
     pub tools: HashMap<String, Rc<Tool>>,

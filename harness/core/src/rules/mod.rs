@@ -11,6 +11,7 @@ mod elicitation;
 mod envelopes;
 mod framing;
 mod headers;
+mod hosts;
 mod http;
 mod input;
 mod internal_errors;
@@ -23,6 +24,8 @@ mod malformed;
 mod meta;
 mod mrtr;
 pub(crate) mod need;
+mod poison_signs;
+mod poisoning;
 mod progress;
 mod prompts;
 mod resources;
@@ -33,9 +36,11 @@ mod scene;
 mod sessions;
 mod shapes;
 mod streams;
+mod subschemas;
 mod subscriptions;
 mod tool_calls;
 mod tool_definitions;
+mod tool_design;
 mod unruled;
 mod versions;
 
@@ -80,6 +85,9 @@ const AREAS: &[&[Rule]] = &[
     elicitation::RULES,
     interop::RULES,
     advice::RULES,
+    poisoning::RULES,
+    tool_design::RULES,
+    hosts::RULES,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use mcp_assay_schema::{Dialect, Verdict, check_schema};
 
-use super::prelude::*;
-use crate::{is_secret_name, protocol::pointer_step};
+use super::{prelude::*, subschemas::subschemas};
+use crate::is_secret_name;
 
 const MAX_NAME_LENGTH: usize = 128;
 
@@ -187,33 +187,8 @@ fn each_annotation(part: &Part, mut judge: impl FnMut(&Annotation) -> Judgement)
 
 /// Goes only where subschemas are, so that a property or a default of that name is no annotation.
 fn find_annotations<'a>(schema: &'a Value, pointer: String, by_properties: bool, found: &mut Vec<Annotation<'a>>) {
-    for (keyword, value) in members(schema) {
-        let mut descend = |step: String, child| {
-            find_annotations(
-                child,
-                format!("{pointer}/{keyword}{step}"),
-                by_properties && keyword == "properties",
-                found,
-            );
-        };
-        match keyword.as_str() {
-            "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas" => {
-                members(value).for_each(|(name, child)| descend(format!("/{}", pointer_step(name)), child));
-            }
-            "allOf" | "anyOf" | "oneOf" | "prefixItems" | "items" if value.is_array() => {
-                elements(value).iter().enumerate().for_each(|(index, child)| descend(format!("/{index}"), child));
-            }
-            "items"
-            | "contains"
-            | "not"
-            | "if"
-            | "then"
-            | "else"
-            | "additionalProperties"
-            | "unevaluatedItems"
-            | "unevaluatedProperties" => descend(String::new(), value),
-            _ => {}
-        }
+    for (place, child) in subschemas(schema) {
+        find_annotations(child, format!("{pointer}{place}"), by_properties && place.keyword == "properties", found);
     }
     if let Some(name) = schema.get("x-mcp-header") {
         found.push(Annotation { name, schema, is_reachable: by_properties && pointer != "/inputSchema", pointer });
