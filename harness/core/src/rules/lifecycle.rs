@@ -193,12 +193,14 @@ pub const RULES: &[Rule] = &[
             let (took, answered) = (ping.took()?, ping.settled?);
             let ended_meanwhile =
                 |it: &&Exchange| it.was_open_at(ping.sent) && it.settled.is_some_and(|end| end <= answered);
-            let blocker = given(took > DELAYED_PING)
+            let blocker = given(took > DELAYED_PING && !ping.request.id().is_some_and(super::robustness::is_fence_id))
                 .and_then(|()| scene.history().filter(|it| it.runs_application()).find(ended_meanwhile));
             let Some(blocker) = blocker else { return held() };
             broken("a prompt reply", format_args!("none until {} had finished", blocker.subject()))
                 .citing(blocker.id)
                 .at_most(if took > SLOW_PING { Warn } else { Advice })
+                // A busy machine delays a ping too, but seldom twice.
+                .once_confirmed()
         })),
 ];
 

@@ -77,7 +77,7 @@ pub fn culprit<'a>(scene: &Scene<'a>) -> Option<&'a Exchange> {
     latest.filter(|it| !it.is_sound() || it.reply().is_none()).or(running).or(latest).or(scene.history().next_back())
 }
 
-fn is_fence_id(id: &Value) -> bool {
+pub fn is_fence_id(id: &Value) -> bool {
     id.as_i64().is_some_and(|id| (FIRST_FENCE_ID..2 * FIRST_FENCE_ID).contains(&id))
 }
 
