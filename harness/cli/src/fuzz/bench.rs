@@ -38,6 +38,8 @@ pub struct Shown {
     pub shell: String,
     /// The `params` of the request that the alarm is about.
     pub culprit: Option<serde_json::Value>,
+    /// The longest that a tool, prompt or resource took to answer.
+    pub usual: Duration,
 }
 
 /// Not as a user's own, so that the safe defaults hold for whatever shrinking makes of it.
@@ -92,7 +94,9 @@ impl<'a> Bench<'a> {
             alarm = take();
         }
         server.hub.dispatcher().watch();
+        let usual = server.hub.ledger().exchanges().filter(|it| it.runs_application()).filter_map(|it| it.took()).max();
         Ok(alarm.map(|alarm| Shown {
+            usual: usual.unwrap_or_default(),
             script: script.clone(),
             shell: shell::script(&client, first),
             culprit: alarm.send.and_then(|send| client.look(send, |it| it.params().clone())),

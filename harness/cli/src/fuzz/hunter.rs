@@ -43,6 +43,8 @@ const LONGEST_EPOCH: usize = 400_000;
 const TURNS: u32 = 4;
 /// A pause this long is looked into. It doubles whenever the server turns out to have been busy.
 const FIRST_PATIENCE: Duration = Duration::from_millis(400);
+/// What was slow from the first gets this many times as long.
+const SLOW_PATIENCE: u32 = 3;
 /// What an episode pays for ending the server, so that it seldom does so again.
 const RESTART_COST: Duration = Duration::from_millis(400);
 
@@ -186,7 +188,19 @@ impl Hunter {
                 self.land(client, window / 2).await?;
             }
         }
-        self.play_saved_up(client).await
+        self.play_saved_up(client).await?;
+        // What is still running gets its time to show as a hang.
+        let is_due = |it: &Exchange| {
+            it.is_sound()
+                && it.runs_application()
+                && it.cancelled.is_none()
+                && !it.was_dropped()
+                && !self.overdue.contains(&it.id)
+        };
+        if !client.tap.within(self.patience * SLOW_PATIENCE, |ledger| !ledger.pending(client.id()).any(is_due)).await {
+            self.check_pulse(client).await?;
+        }
+        self.review_stragglers(client).await
     }
 
     fn remember(&mut self, episode: &Rc<Episode>) {
@@ -345,7 +359,7 @@ impl Hunter {
                 () if is_given_up && age > timeout => client.tap.feed(EventKind::Abandoned { send }),
                 () if is_excused || self.overdue.contains(&send) => {}
                 () if !is_owed => client.tap.feed(EventKind::Deadline { send }),
-                () if is_slow && age < timeout => {}
+                () if is_slow && age < self.patience * SLOW_PATIENCE => {}
                 () => {
                     self.overdue.push(send);
                     self.suspect(Sign::Silence, None, Some(send)).await;

@@ -136,6 +136,14 @@ impl Campaign {
             let _bench = campaign.benches.acquire().await;
             triage::examine(&campaign, suspect).await;
         };
-        if self.is_exclusive() { trial.await } else { self.trials.borrow_mut().push(tokio::task::spawn_local(trial)) }
+        if !self.is_exclusive() {
+            return self.trials.borrow_mut().push(tokio::task::spawn_local(trial));
+        }
+        // The hunt stands still meanwhile, and so does its clock.
+        let began = self.server.hub.now();
+        trial.await;
+        if self.ended.get().is_none() {
+            self.started.set(self.started.get().map(|started| started + (self.server.hub.now() - began)));
+        }
     }
 }

@@ -16,8 +16,9 @@ use super::{
 };
 use crate::runner::lane::Unopened;
 
-/// The timeout while looking for a hang's cause. Only the full one confirms it.
+/// The timeout while shrinking a hang, unless replies take a good part of that. Only the full one confirms it.
 const HASTY: Duration = Duration::from_millis(300);
+const FAR_BEYOND: u32 = 30;
 /// Warnings and advice get this part of the time to shrink.
 const MINOR_SHARE: u32 = 4;
 
@@ -53,26 +54,18 @@ impl Trial<'_> {
         if server.failure.get().is_some() && server.settings.launch.is_none() {
             return Ok(());
         }
-        let quick = if suspect.sign == Sign::Silence { HASTY.min(timeout) } else { timeout };
-        let Some(mut shown) = self.reproduce(quick).await? else {
+        let Some(shown) = self.reproduce(timeout).await? else {
             findings.record_unrepeated(suspect, transport, Standing::Flaky);
             return Ok(());
         };
-        if quick < timeout {
-            let Some(confirmed) = self.fresh(&shown.script, timeout, |it| suspect.is_shown_by(it)).await? else {
-                findings.record_unrepeated(suspect, transport, Standing::Flaky);
-                return Ok(());
-            };
-            shown = confirmed;
-        }
         if !findings.record(suspect, transport, &shown) {
             return Ok(());
         }
         let is_same = |it: &Alarm| it.cause() == shown.alarm.cause() && it.outcome <= shown.alarm.outcome;
         // What is blamed for a death depends on what else was in flight.
         let is_alike = |it: &Alarm| is_same(it) || (shown.alarm.needs_confirming && it.rule == shown.alarm.rule);
-        let quick =
-            if shown.alarm.needs_confirming && suspect.sign != Sign::Death { HASTY.min(timeout) } else { timeout };
+        let waits = shown.alarm.needs_confirming && suspect.sign != Sign::Death;
+        let quick = if waits { HASTY.max(shown.usual * FAR_BEYOND).min(timeout) } else { timeout };
         if let Some(smaller) = self.shrink(&shown, quick, is_alike).await?
             && let Some(confirmed) = self.fresh(&smaller, timeout, is_alike).await?
         {
@@ -96,7 +89,8 @@ impl Trial<'_> {
         let suspect = self.suspect;
         for script in suspect.scripts() {
             let Some(shown) = self.fresh(&script, timeout, |it| suspect.is_shown_by(it)).await? else { continue };
-            for narrower in shown.culprit.iter().flat_map(|params| script.narrowed_to(params)) {
+            let is_long = script.0.len() > 2;
+            for narrower in shown.culprit.iter().filter(|_| is_long).flat_map(|params| script.narrowed_to(params)) {
                 if let Some(shown) = self.fresh(&narrower, timeout, |it| suspect.is_shown_by(it)).await? {
                     return Ok(Some(shown));
                 }

@@ -32,6 +32,8 @@ const MAX_EXCHANGES: usize = 4096;
 const MAX_BYTES: usize = 32 << 20;
 /// These stay whatever their size, since the client may not have read them yet.
 const ALWAYS_KEPT: usize = 16;
+/// So does an old request whose reply came within this many events.
+const UNREAD_TICKS: u64 = 1024;
 
 /// When something happened. `tick` orders events whose times are equal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,7 +133,11 @@ impl Ledger {
         let most = if self.is_short { MAX_EXCHANGES / 4 } else { MAX_EXCHANGES };
         while self.exchanges.len() > most || self.bytes_held > MAX_BYTES {
             let candidates = self.exchanges.len().saturating_sub(ALWAYS_KEPT);
-            let oldest = self.exchanges().take(candidates).find(|it| it.fate.is_some() && !it.is_streaming());
+            let now = self.exchanges().next_back().map_or(0, |newest| newest.sent.tick);
+            let is_read = |it: &Exchange| {
+                it.settled.is_some_and(|at| self.bytes_held > MAX_BYTES || at.tick + UNREAD_TICKS < now)
+            };
+            let oldest = self.exchanges().take(candidates).find(|it| is_read(it) && !it.is_streaming());
             let Some(forgotten) = oldest.map(|it| it.id).and_then(|id| self.exchanges.remove(&id)) else { return };
             self.bytes_held -= forgotten.bytes_held;
         }

@@ -38,6 +38,10 @@ const SLIPS: &[&str] = &[
     "object reference not set",
 ];
 
+/// These may explain a refusal, but not when they come as an internal error.
+const UNCAUGHT: &[&str] =
+    &["uri malformed", "invalid regular expression", "invalid time value", "invalid code point", "division by zero"];
+
 pub const RULES: &[Rule] = &[Rule::must("robustness/no-internal-error", ALL, "")
     .says("A valid request does not end in a fault of the server's own code.")
     .how(
@@ -53,7 +57,8 @@ pub const RULES: &[Rule] = &[Rule::must("robustness/no-internal-error", ALL, "")
         let data = request.error().map(|error| error["data"].to_string()).unwrap_or_default();
         let said = format!("{complaint} {data}").to_ascii_lowercase();
         let was_sent = |slip: &str| String::from_utf8_lossy(&request.request.body).to_ascii_lowercase().contains(slip);
-        let has_slipped = SLIPS.iter().any(|slip| said.contains(slip) && !was_sent(slip));
+        let uncaught = if request.code() == Some(code::INTERNAL_ERROR) { UNCAUGHT } else { &[] };
+        let has_slipped = SLIPS.iter().chain(uncaught).any(|slip| said.contains(slip) && !was_sent(slip));
         let serves_others =
             |it: &Exchange| it.method() == request.method() && it.subject() == request.subject() && it.succeeded();
         let is_bare = request.code() == Some(code::INTERNAL_ERROR)

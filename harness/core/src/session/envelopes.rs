@@ -206,13 +206,14 @@ fn headers(stage: &mut Stage) -> Option<Vec<Step>> {
     (stage.offer.transport != Transport::Stdio).then_some(())?;
     let mut step = request(stage.quick());
     let long = format!("{INVENTED}{}", "x".repeat(3000));
-    let names = [header::VERSION, header::SESSION, header::METHOD, header::NAME, header::LAST_EVENT_ID, "Origin"];
+    let names = [header::VERSION, header::SESSION, header::METHOD, header::NAME, header::LAST_EVENT_ID];
     let name = stage.dice.pick(names);
     let value =
         stage.dice.pick([None, Some(""), Some(INVENTED), Some("=?base64?!?="), Some("%"), Some("é"), Some(&long)]);
-    match stage.dice.below(6) {
+    match stage.dice.below(8) {
         0 => step.lower_case_headers = true,
         1 => drop(step.headers.insert("Content-Type".to_owned(), "application/json; charset=utf-8".into())),
+        3 => drop(step.headers.insert("Origin".to_owned(), format!("http://{INVENTED}.invalid:99999").into())),
         2 => drop(step.headers.insert("Accept".to_owned(), value.into())),
         _ => drop(step.headers.insert(name.to_owned(), value.into())),
     }

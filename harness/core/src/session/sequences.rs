@@ -105,8 +105,16 @@ fn subscriptions(stage: &mut Stage) -> Option<Vec<Step>> {
 }
 
 fn cursors(stage: &mut Stage) -> Option<Vec<Step>> {
+    let mut steps: Vec<_> = (0..6).filter_map(|_| odd_cursor(stage)).collect();
+    steps.extend(steps.last().cloned());
+    Some(steps)
+}
+
+/// One that was issued, perhaps for another list, or one made from it.
+fn odd_cursor(stage: &mut Stage) -> Option<Step> {
     let method = stage.list_method()?;
-    let own: Vec<_> = stage.offer.cursors.iter().filter(|(of, _)| of == method || stage.dice.one_in(8)).collect();
+    let may_be_foreign = stage.dice.one_in(2);
+    let own: Vec<_> = stage.offer.cursors.iter().filter(|(of, _)| of == method || may_be_foreign).collect();
     let issued = stage.dice.one_of(&own).map_or("1".to_owned(), |(_, cursor)| cursor.clone());
     let number = stage.dice.pick(["-1", "0", "1.5", "99999999999999999999", "NaN", "", "1000"]);
     let renumber = |text: &str| match text.find(|it: char| it.is_ascii_digit()) {
@@ -115,14 +123,14 @@ fn cursors(stage: &mut Stage) -> Option<Vec<Step>> {
     };
     let decoded = STANDARD.decode(&issued).ok().and_then(|bytes| String::from_utf8(bytes).ok());
     let cursor = match stage.dice.below(7) {
-        0 => issued,
+        kind if kind == 0 || may_be_foreign => issued,
         1 => issued[..issued.floor_char_boundary(stage.dice.below(issued.len()))].to_owned(),
         2 => issued + stage.dice.pick(["=", " ", "\0", "é", "0"]),
         3 => STANDARD.encode(stage.dice.pick(["null", "{}", "[]", "{", "\u{fffd}", "-1"])),
         4 => stage.dice.pick(["", "null", "{}", "%", "!", "😀", "constructor", INVENTED]).to_owned(),
         _ => decoded.map_or_else(|| renumber(&issued), |text| STANDARD.encode(renumber(&text))),
     };
-    Some(vec![request((method, json!({"cursor": cursor}))); stage.dice.pick([1, 1, 2])])
+    Some(request((method, json!({"cursor": cursor}))))
 }
 
 /// URIs that expanding a template never gives.
@@ -155,15 +163,13 @@ fn odd_meta(stage: &mut Stage) -> Option<Vec<Step>> {
     let tokens =
         [json!(0), json!(""), json!(-1), json!((1_u64 << 53) - 1), json!(format!("{unique}😀\n")), json!(unique)];
     let token = tokens[if is_slow { tokens.len() - 1 } else { stage.dice.below(tokens.len()) }].clone();
-    params["_meta"] = match stage.dice.below(4) {
-        0 if !is_slow => json!({}),
-        1 if !is_slow => {
-            let value =
-                stage.dice.pick([json!(null), json!([]), json!({"a": {"b": [1.5, "\0"]}}), json!("x".repeat(9000))]);
-            json!({stage.dice.pick(["com.example/note", "note", "", "constructor"]): value})
+    params["_meta"] = json!({"progressToken": token});
+    let values = [json!(null), json!([]), json!({"a": {"b": [1.5, "\0"]}}), json!("x".repeat(9000))];
+    for (name, value) in ["com.example/note", "note", "com.example/more", "constructor"].into_iter().zip(values) {
+        if !stage.dice.one_in(4) {
+            params["_meta"][name] = value;
         }
-        _ => json!({"progressToken": token}),
-    };
+    }
     let call = request((method, params));
     Some(vec![if is_slow { unawaited(call) } else { call }])
 }

@@ -174,6 +174,7 @@ fn plainer(step: &Step, catalog: &Catalog) -> Vec<Step> {
     };
     for member in ["_meta", "context"].into_iter().filter(|it| step.json.is_none() && params.get(it).is_some()) {
         replace(member, None);
+        simpler(&params[member]).into_iter().take(12).for_each(|value| replace(member, Some(value)));
     }
     if let Some(cursor) = params.get("cursor") {
         simpler(cursor).into_iter().for_each(|value| replace("cursor", Some(value)));

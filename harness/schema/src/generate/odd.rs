@@ -98,6 +98,12 @@ pub(super) fn is_pinned(role: Role) -> bool {
 pub(super) fn embedded(role: Role, text: &str) -> Option<String> {
     match role {
         Role::Url => Some(reserved::URL.to_owned() + text),
+        // Not where it could end the mailbox and so make another.
+        Role::Email
+            if !text.contains(|it: char| it.is_control() || it.is_whitespace() || ",;:<>()@!%\"".contains(it)) =>
+        {
+            Some(format!("{text}{}", reserved::EMAIL))
+        }
         _ if role.is_address() || is_pinned(role) => None,
         _ => Some(text.to_owned()),
     }
