@@ -15,6 +15,7 @@ use crate::{
 
 pub(super) const SECOND_SESSION: &str = "a second session";
 
+/// None repeats `initialize`: nothing on a connection is judged after that.
 pub(super) const PLAYS: &[Play] = &[
     Play { label: "repeats", write: repeats },
     Play { label: "requests in flight together", write: in_flight_together },
@@ -31,7 +32,6 @@ pub(super) const PLAYS: &[Play] = &[
     Play { label: "log levels", write: log_level },
     Play { label: "answers to the server's requests", write: answers },
     Play { label: "notifications", write: notification },
-    Play { label: "a second initialize", write: second_initialize },
     Play { label: "early disconnects", write: disconnect },
     Play { label: SECOND_SESSION, write: second_session },
 ];
@@ -236,14 +236,6 @@ fn notification(stage: &mut Stage) -> Option<Vec<Step>> {
     ];
     let defined = if stage.offer.revision.is_stateless() { &all[..2] } else { &all };
     Some(vec![stage.dice.one_of(defined)?.clone(), request(stage.quick())])
-}
-
-fn second_initialize(stage: &mut Stage) -> Option<Vec<Step>> {
-    let offer = Some(&stage.offer).filter(|it| !it.revision.is_stateless())?;
-    let client = json!({"name": INVENTED, "version": "1"});
-    let params =
-        json!({"protocolVersion": offer.revision, "capabilities": offer.client_capabilities, "clientInfo": client});
-    Some(vec![request(("initialize", params)), notify("notifications/initialized", None), request(stage.quick())])
 }
 
 fn disconnect(stage: &mut Stage) -> Option<Vec<Step>> {

@@ -30,7 +30,6 @@ pub struct Offer {
     pub revision: Revision,
     pub transport: Transport,
     pub(super) capabilities: Value,
-    pub(super) client_capabilities: Rc<Value>,
     pub(super) uris: Vec<String>,
     pub(super) cursors: Vec<(String, String)>,
     pub(super) targets: Vec<Target>,
@@ -76,7 +75,6 @@ impl Offer {
         Self {
             revision: connection.revision,
             transport: connection.transport,
-            client_capabilities: connection.client_capabilities.clone(),
             uris: permitted(List::Resources, catalog.resources.iter().collect()),
             capabilities,
             cursors,
