@@ -126,6 +126,26 @@ impl<'a> Explorer<'a> {
 
     /// Asks for progress and logs, and answers whatever is asked. Returns the call's place in the survey.
     async fn call(&mut self, method: &str, params: Value) -> Result<usize, Unopened> {
+        let index = self.call_once(method, params.clone()).await?;
+        // A first call or a busy machine can make a quick thing look slow, so it gets another try.
+        for _ in 0..2 {
+            let call = &self.survey.calls[index];
+            let Some(took) =
+                call.took.filter(|_| !call.is_quick() && call.progress_reports == 0 && call.asks.is_empty())
+            else {
+                break;
+            };
+            let again = self.call_once(method, params.clone()).await?;
+            let Some(again) = self.survey.calls[again].took else { break };
+            self.survey.calls[index].took = Some(took.min(again));
+            if took.abs_diff(again) < took / 10 {
+                break;
+            }
+        }
+        Ok(index)
+    }
+
+    async fn call_once(&mut self, method: &str, params: Value) -> Result<usize, Unopened> {
         let index = self.survey.calls.len();
         let mut fields = Map::from_iter([("progressToken".to_owned(), format!("explore-{index}").into())]);
         if self.survey.revision.is_stateless() {

@@ -230,7 +230,14 @@ impl Exchange {
 
     /// What a finding on this exchange is about. Stable from run to run, for baselines.
     pub fn subject(&self) -> String {
-        let names_nothing = self.request.flaws.iter().any(|flaw| flaw.concerns_a_name());
+        // For any other flaw, the thing that it names is only a vehicle.
+        let concerns_the_thing = |flaw: &Flaw| {
+            matches!(
+                flaw,
+                Flaw::InvalidArguments | Flaw::MissingPromptArgument | Flaw::TamperedState | Flaw::MovedState
+            )
+        };
+        let names_nothing = !self.request.flaws.iter().all(concerns_the_thing);
         match (self.name().filter(|_| !names_nothing), self.method()) {
             (Some(name), "tools/call") => format!("tool {name}"),
             (Some(name), "prompts/get") => format!("prompt {name}"),
