@@ -42,7 +42,7 @@ pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing
     let resumed = request.header(header::LAST_EVENT_ID).and_then(|id| connection.events.get(id));
     request.continues = retried.map(|it| it.id).or(resumed.map(|event| event.stream));
     let body_flaw = envelope_flaw.or_else(|| match form {
-        _ if reading.partial => Some(Flaw::Unheld),
+        _ if reading.partial || repeats_a_member(&request.body) => Some(Flaw::Unheld),
         Form::Call => call_flaw(ledger, connection, &request).or_else(|| state_flaw(&request, retried)),
         Form::Notification => params_flaw(&request, connection.revision),
         _ => None,
@@ -53,6 +53,10 @@ pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing
         request.flaws.splice(..0, body_flaw);
     }
     request
+}
+
+fn repeats_a_member(body: &[u8]) -> bool {
+    wire::duplicate_key(body, &[]).or_else(|| wire::duplicate_key(body, &["params"])).is_some()
 }
 
 fn envelope(json: &Value, revision: Revision) -> (Form, Option<Flaw>) {

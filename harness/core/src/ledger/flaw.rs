@@ -7,7 +7,7 @@ use std::fmt;
 pub enum Flaw {
     NotUtf8,
     NotJson,
-    /// Valid JSON that many parsers refuse and ours cannot hold, so its params are unknown.
+    /// Valid JSON that many parsers refuse: very deep, or with a lone surrogate or a repeated member.
     Unheld,
     BadEnvelope,
     UnstructuredParams,
@@ -102,7 +102,7 @@ impl fmt::Display for Flaw {
         f.write_str(match self {
             NotUtf8 => "invalid UTF-8",
             NotJson => "invalid JSON",
-            Unheld => "JSON with deep nesting, a lone surrogate or a huge number",
+            Unheld => "JSON that parsers differ on",
             BadEnvelope => "an invalid request object",
             UnstructuredParams => "params that are not an object",
             EmptyBatch => "an empty batch",
