@@ -13,7 +13,8 @@ const FAULT_VARIABLE: &str = "MCP_ASSAY_FAULT";
 pub async fn check(bytes: &[u8]) {
     let Some((first, bytes)) = bytes.split_first() else { return };
     let faults = Vec::from_iter(std::env::var(FAULT_VARIABLE));
-    let mut server = Embedded::new(&Options { faults, variants: vec!["depot".to_owned()], http: None }).unwrap();
+    let mut server =
+        Embedded::new(&Options { faults, variants: vec!["depot".to_owned()], ..Options::default() }).unwrap();
     let mut session = InProcess::new(Revision::ALL[usize::from(*first) % Revision::ALL.len()], bytes, |_| true);
     while let Some(line) = session.next_line() {
         server.write_line(&line);

@@ -1,6 +1,7 @@
 //! The `mcp-assay` command: transports, the client, the runner and the command line.
 
 mod advice;
+mod auth;
 mod baseline;
 mod client;
 mod commands;

@@ -146,6 +146,10 @@ pub struct Options {
     #[arg(long, short, help_heading = "Output")]
     pub verbose: bool,
 
+    /// How to sign in to a protected server
+    #[command(flatten)]
+    pub auth: crate::auth::AuthOptions,
+
     /// Settings for tools, by name
     #[arg(skip)]
     pub tools: BTreeMap<String, ToolSettings>,
@@ -198,7 +202,7 @@ impl Options {
         }
         if self.servers.is_some() && file.servers.is_none() {
             // Credentials and permissions that were meant for one server do not pass to a fleet.
-            (file.env, file.header, file.allow_tool, file.changes, file.disruptive) = Default::default();
+            (file.env, file.header, file.allow_tool, file.changes, file.disruptive, file.auth) = Default::default();
         }
         let (url, command, demo, servers, server) = match (self.names_one_server(), &self.servers) {
             (false, None) => (file.url, file.command, file.demo, file.servers, or(self.server, file.server)),
@@ -242,6 +246,7 @@ impl Options {
             badge: self.badge.or(file.badge),
             no_annotations: self.no_annotations || file.no_annotations,
             verbose: self.verbose || file.verbose,
+            auth: self.auth.over(file.auth),
             tools: file.tools,
             changes: file.changes,
         }

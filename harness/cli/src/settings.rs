@@ -5,7 +5,7 @@ use std::{ffi::OsString, time::Duration};
 use mcp_assay_core::{MASK, Secrets, rules};
 use mcp_assay_spec::Revision;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use url::{Host, Url};
+use url::Url;
 use wildmatch::WildMatch;
 
 use crate::{
@@ -25,6 +25,7 @@ pub struct Settings {
     pub headers: HeaderMap,
     pub certificates: Vec<reqwest::Certificate>,
     pub secrets: Secrets,
+    pub credentials: crate::auth::Credentials,
     pub timeout: Duration,
     pub start_timeout: Duration,
     pub jobs: usize,
@@ -47,6 +48,7 @@ impl Settings {
             return Err(UsageError("nothing to test: give a URL, a command after `--`, or --demo".to_owned()));
         }
         check_selection(&options)?;
+        options.auth.check(url.as_ref(), options.servers.is_some()).map_err(UsageError)?;
         Ok(Self {
             launch: (!argv.is_empty()).then_some(Launch { argv, env, folder }),
             certificates: options.ca_cert.as_deref().map(certificates).transpose()?.unwrap_or_default(),
@@ -56,18 +58,14 @@ impl Settings {
             url,
             headers,
             secrets,
+            credentials: Default::default(),
             options,
         })
     }
 
     /// Whether the server runs on this machine, so that it is not in production for others.
     pub fn is_local(&self) -> bool {
-        self.url.as_ref().is_none_or(|url| match url.host() {
-            Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
-            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
-            None => false,
-        })
+        self.url.as_ref().is_none_or(mcp_assay_core::audit::is_loopback)
     }
 
     pub fn may_disrupt(&self) -> bool {
@@ -77,6 +75,14 @@ impl Settings {
     pub fn selects(&self, rule: &str) -> bool {
         (self.options.only.is_empty() || any_matches(&self.options.only, rule))
             && !any_matches(&self.options.skip, rule)
+    }
+
+    /// The rules on tasks and authorization get their traffic from flows of their own.
+    pub fn needs_cases(&self) -> bool {
+        const BY_USER: [&str; 2] = ["mrtr/state-bound-to-principal", "caching/public-not-user-specific"];
+        let has_a_flow = |id: &str| id.contains("task") || id.starts_with("auth/") || BY_USER.contains(&id);
+        rules::all()
+            .any(|rule| self.selects(rule.id) && (!has_a_flow(rule.id) || rule.id == "schema/tasks-list-result"))
     }
 
     /// The revisions that were asked for by name.
@@ -127,6 +133,7 @@ impl Settings {
         for (name, time) in [("timeout", options.timeout), ("start-timeout", options.start_timeout)] {
             time.inspect(|time| flag(name, &humantime::format_duration(time.0).to_string()));
         }
+        options.auth.flags().for_each(|(name, value)| flag(name, &value));
         options.jobs.inspect(|jobs| flag("jobs", &jobs.to_string()));
         let switches = [("--strict", options.strict), ("--disruptive", options.disruptive), ("--demo", options.demo)];
         words.extend(switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| name.to_owned()));

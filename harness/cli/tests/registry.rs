@@ -61,7 +61,7 @@ fn main() {
     trials.extend(
         faults()
             .iter()
-            .filter(|it| !it.name.starts_with("deep/"))
+            .filter(|it| !it.name.starts_with("deep/") && !support::has_a_flow(it))
             .map(|it| Trial::test(format!("fault/{}", it.name), move || trips_its_rule(it))),
     );
     trials.extend(variants().iter().map(|it| Trial::test(format!("variant/{}", it.name), move || fails_nothing(it))));

@@ -1,6 +1,7 @@
 //! The judge of mcp-assay, free of I/O: [`Event`]s go into a [`Dispatcher`], which keeps a
 //! [`ledger`] of the traffic and hands it to the [`rules`].
 
+pub mod audit;
 pub mod case;
 mod dispatch;
 pub mod event;

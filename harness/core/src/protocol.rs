@@ -33,6 +33,24 @@ pub mod meta {
     pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 }
 
+pub mod task {
+    use serde_json::Value;
+
+    /// The capability of running tool calls as tasks, in 2025-11-25.
+    pub const CALLS: &str = "tasks.requests.tools.call";
+    pub const EXTENSION: &str = "io.modelcontextprotocol/tasks";
+    /// The extension's methods.
+    pub const METHODS: [&str; 3] = ["tasks/get", "tasks/update", "tasks/cancel"];
+
+    pub fn has_extension(capabilities: &Value) -> bool {
+        capabilities["extensions"].get(EXTENSION).is_some()
+    }
+
+    pub fn is_terminal(task: &Value) -> bool {
+        matches!(task["status"].as_str(), Some("completed" | "failed" | "cancelled"))
+    }
+}
+
 pub mod header {
     pub const SESSION: &str = "Mcp-Session-Id";
     pub const VERSION: &str = "MCP-Protocol-Version";

@@ -1,6 +1,6 @@
 //! Keeps credentials out of everything that we write.
 
-use std::{borrow::Cow, rc::Rc, sync::LazyLock};
+use std::{borrow::Cow, cell::RefCell, rc::Rc, sync::LazyLock};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use regex::{Regex, RegexSet};
@@ -45,6 +45,8 @@ pub struct Secrets {
     masked: Rc<Vec<String>>,
     /// Those that are surely credentials, and not merely settings that might be.
     credentials: Rc<Vec<String>>,
+    /// Those that came during the run, which every clone learns of.
+    tokens: Rc<RefCell<Vec<String>>>,
 }
 
 impl Secrets {
@@ -119,18 +121,30 @@ impl Secrets {
         }
     }
 
+    pub fn add_token(&self, token: &str) {
+        let mut tokens = self.tokens.borrow_mut();
+        if token.len() >= MIN_LENGTH && !tokens.iter().any(|known| known == token) {
+            tokens.push(token.to_owned());
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.masked.is_empty() && self.tokens.borrow().is_empty()
+    }
+
     pub fn has_credential(&self, text: &str) -> bool {
-        self.credentials.iter().any(|credential| text.contains(credential))
+        self.credentials.iter().chain(self.tokens.borrow().iter()).any(|credential| text.contains(credential))
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
-        for secret in self.masked.iter() {
+        let tokens = self.tokens.borrow();
+        for secret in tokens.iter().chain(self.masked.iter()) {
             if text.contains(secret) {
                 text = text.replace(secret, MASK).into();
             }
         }
-        for secret in self.masked.iter().filter(|secret| secret.len() > MIN_PREFIX) {
+        for secret in tokens.iter().chain(self.masked.iter()).filter(|secret| secret.len() > MIN_PREFIX) {
             text = mask_cut_short(text, secret);
         }
         text

@@ -2,7 +2,7 @@
 
 use mcp_assay_core::{
     event::{Headers, Outgoing, RequestHead, Transport, Write},
-    protocol::{encode_header, header, meta, name_member},
+    protocol::{encode_header, header, meta, name_member, task},
 };
 use mcp_assay_spec::Revision;
 use serde_json::{Map, Value, json};
@@ -130,7 +130,9 @@ impl Client {
         let mut mirror = |name: &str, value: &Value| encode_header(value).map(|text| headers.set(name, text));
         mirror(header::METHOD, &method.into());
         mirror(header::VERSION, &params["_meta"][meta::VERSION]);
-        name_member(method).and_then(|member| mirror(header::NAME, &params[member]));
+        name_member(method)
+            .or(task::METHODS.contains(&method).then_some("taskId"))
+            .and_then(|member| mirror(header::NAME, &params[member]));
         let ledger = self.tap.hub.ledger();
         let tool = params["name"].as_str().filter(|_| method == "tools/call");
         for param in

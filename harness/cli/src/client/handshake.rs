@@ -11,6 +11,7 @@ use mcp_assay_core::{
 use serde_json::{Value, json};
 
 use super::{Body, Client, Draft, capabilities, compose::client_info, server::describe_end, waiting::is_settled};
+use crate::settings::Settings;
 
 const MAX_REDIRECTS: usize = 3;
 const MAX_THROTTLED_TRIES: usize = 3;
@@ -128,8 +129,11 @@ impl Client {
     }
 
     async fn greeting(&self, send: Option<SendId>, accepts: impl Fn(&Value) -> Option<String>) -> Greeting {
-        let told =
-            send.and_then(|send| self.look(send, |it| Some((read_greeting(it, accepts)?, it.settled)))).flatten();
+        let told = send
+            .and_then(|send| {
+                self.look(send, |it| Some((read_greeting(it, accepts, &self.server.settings)?, it.settled)))
+            })
+            .flatten();
         if let Some((greeting, settled)) = told {
             self.server.start_time.set(self.server.start_time.get().or(settled.map(|it| it.at)));
             return greeting;
@@ -179,14 +183,19 @@ fn redirect(exchange: &Exchange) -> Option<String> {
 }
 
 /// `None` when nothing came back.
-fn read_greeting(first: &Exchange, accepts: impl Fn(&Value) -> Option<String>) -> Option<Greeting> {
+fn read_greeting(
+    first: &Exchange,
+    accepts: impl Fn(&Value) -> Option<String>,
+    settings: &Settings,
+) -> Option<Greeting> {
     let media_type = first.head.as_ref().map(|head| head.media_type()).unwrap_or_default();
     let said = first.complaint().map(|text| format!(": {}", shorten(text.lines().next().unwrap_or_default(), 200)));
     let refusal = format!("{} got {}{}", first.method(), first.outcome(), said.unwrap_or_default());
     Some(match (first.result(), first.status(), &first.stream.end) {
         (Some(result), ..) => accepts(result).map_or(Greeting::Refused(refusal), Greeting::Accepted),
         (_, Some(status @ (401 | 403)), _) => Greeting::Failed(format!(
-            "the server wants credentials (HTTP status {status})\nPass them with --header 'Authorization: Bearer ${{TOKEN}}'."
+            "the server wants credentials (HTTP status {status}), so nothing behind its authorization was tested\n{}",
+            crate::auth::advice(settings)
         )),
         (_, Some(429), _) => Greeting::Failed("the server is rate limiting us (HTTP status 429)".to_owned()),
         _ if first.code().is_some() && !matches!(first.status(), Some(404 | 405)) => Greeting::Refused(refusal),

@@ -1,10 +1,12 @@
 //! The client's side of one connection: composing, sending, waiting, and playing the host.
 
+mod aside;
 mod closing;
 mod compose;
 mod handshake;
 mod host;
 mod policy;
+mod questions;
 mod server;
 mod waiting;
 

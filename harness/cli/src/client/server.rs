@@ -124,6 +124,7 @@ impl Server {
 
     /// `None` when no more may be sent.
     pub(super) async fn wait_for_turn(&self) -> Option<Option<OwnedSemaphorePermit>> {
+        crate::auth::keep_fresh(&self.settings).await.map_err(|problem| self.failure.set(problem)).ok()?;
         let delay = self.throttle.delay();
         if delay > LONGEST_RETRY_AFTER {
             let _ = self.failure.set(format!("the server is rate limiting us, and asks for a rest of {delay:.0?}"));

@@ -5,6 +5,7 @@ mod fuzz;
 mod init;
 mod inspect;
 mod judge;
+mod login;
 pub mod output;
 mod record;
 mod report;
@@ -54,6 +55,8 @@ enum Command {
     /// Run the rules over a recording
     #[command(mut_args = judge::adapt)]
     Judge(judge::Arguments),
+    /// Sign in to a server that uses OAuth, and keep its tokens for the other commands
+    Login(login::Arguments),
     /// Merge, compare and render saved reports
     Report(report::Arguments),
     /// List the rules, and the requirements that have none
@@ -108,6 +111,7 @@ pub fn run(cli: Cli) -> Status {
         Command::Inspect(options) => inspect::inspect(options),
         Command::Record(arguments) => record::record(arguments),
         Command::Judge(arguments) => judge::judge(arguments),
+        Command::Login(arguments) => login::login(arguments),
         Command::Report(arguments) => report::report(arguments),
         Command::Rules { json, markdown } => rules::list(json.as_deref(), markdown.as_deref()),
         Command::Explain { rule } => rules::explain(&rule),

@@ -11,6 +11,9 @@ pub struct Arguments {
     /// Serve HTTP on this port of 127.0.0.1: Streamable HTTP at /mcp, and HTTP+SSE at /sse
     #[arg(long, value_name = "PORT")]
     http: Option<u16>,
+    /// Take only access tokens from this issuer, such as that of `check --test-issuer`
+    #[arg(long, value_name = "URL", requires = "http")]
+    issuer: Option<String>,
     /// Switch on a fault
     #[arg(long, value_name = "NAME")]
     fault: Vec<String>,
@@ -32,7 +35,12 @@ pub fn serve(arguments: Arguments) -> Result<Status, UsageError> {
         }
         output::print(&text)?;
     } else {
-        let options = reference::Options { http: arguments.http, faults: arguments.fault, variants: arguments.variant };
+        let options = reference::Options {
+            http: arguments.http,
+            issuer: arguments.issuer,
+            faults: arguments.fault,
+            variants: arguments.variant,
+        };
         reference::serve(options).map_err(|error| UsageError(error.to_string()))?;
     }
     Ok(Status::Passed)

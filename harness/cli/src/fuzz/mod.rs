@@ -79,7 +79,7 @@ impl Campaign {
     pub async fn run(self: &Rc<Self>) {
         let server = &self.server;
         let negotiated = async {
-            server.start().await?;
+            crate::auth::start_signed_in(server).await?;
             negotiate(server).await
         };
         let (agreements, offers) = negotiated.await.map_err(|problem| server.failure.set(problem)).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! Runs cases against a server and makes the report.
 
+mod audit;
 mod expect;
 pub mod explore;
 pub mod lane;
@@ -12,6 +13,7 @@ mod sets;
 pub mod suite;
 mod surface;
 mod survey;
+mod tasks;
 
 use std::rc::Rc;
 
@@ -37,6 +39,10 @@ pub async fn run(server: &Rc<Server>, plan: &Plan, subcommand: &[String]) -> Rep
     let cases =
         std::cell::LazyCell::new(|| mcp_assay_core::case::built_in().into_iter().map(Rc::new).collect::<Vec<_>>());
     let (tested, offers) = at_each_revision(server, async |revision, client| match plan {
+        _ if audit::is_locked_out(server) => {
+            audit::from_outside(server, revision).await;
+            Vec::new()
+        }
         Plan::Suite => suite::run_suite(server, revision, client, &cases).await,
         Plan::Cases(cases) => suite::run_cases(server, revision, client, cases).await,
     })
@@ -50,10 +56,13 @@ async fn at_each_revision<T>(
     work: impl AsyncFn(Revision, Option<Rc<Client>>) -> T,
 ) -> (Vec<(Revision, T)>, Offers) {
     let negotiated = async {
-        server.start().await?;
+        crate::auth::start_signed_in(server).await?;
         negotiate::negotiate(server).await
     };
-    let (agreements, offers) = negotiated.await.map_err(|problem| server.failure.set(problem)).unwrap_or_default();
+    let (agreements, offers) = match negotiated.await.map_err(|problem| server.failure.set(problem)) {
+        Ok(agreed) => agreed,
+        Err(_) => (audit::without_a_handshake(server).await, Offers::new()),
+    };
     let jobs = if server.one_at_a_time.get() || !server.settings.is_local() { 1 } else { server.settings.jobs };
     let test = async |Agreement { revision, client }| (revision, work(revision, client).await);
     let mut tested: Vec<_> = stream::iter(agreements).map(test).buffer_unordered(jobs).collect().await;

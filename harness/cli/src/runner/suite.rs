@@ -62,6 +62,7 @@ pub async fn run_suite(
     client: Option<Rc<Client>>,
     cases: &[Rc<Case>],
 ) -> Vec<RuleResult> {
+    let cases = if server.settings.needs_cases() { cases } else { &[] };
     let mut queues = queues(server, revision, client, cases);
     borrow_annotations(server, revision, &mut queues[0].lane).await;
     let side_by_side = server.copies.read().await;
@@ -76,6 +77,8 @@ pub async fn run_suite(
         main.blocked = Some(unopened);
         Survey::new(revision)
     });
+    super::tasks::run(server, &mut main.lane, &survey).await;
+    super::audit::run(server, &mut main.lane, &survey).await;
     let sets = Sets { server, survey: &survey };
     if !server.one_at_a_time.get() {
         let normal = join_all(queues.iter_mut().map(|queue| queue.run_through(Stage::Normal, &sets)));

@@ -59,7 +59,7 @@ impl Throttle {
         permit
     }
 
-    fn obey(&self, head: &ResponseHead) {
+    pub fn obey(&self, head: &ResponseHead) {
         let asked = head.headers.get("retry-after").and_then(|text| {
             let date = || httpdate::parse_http_date(text).ok()?.duration_since(std::time::SystemTime::now()).ok();
             text.trim().parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into())).or_else(date)
@@ -101,7 +101,7 @@ impl Http {
         let lower_case =
             || self.lower_case.get_or_init(|| client(&self.settings, false).unwrap_or(self.title_case.clone()));
         let client = if head.lower_case { lower_case() } else { &self.title_case };
-        let mut headers = self.settings.headers.clone();
+        let mut headers = crate::auth::headers(&self.settings);
         for (name, value) in &head.headers.0 {
             if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), HeaderValue::from_bytes(value.as_bytes())) {
                 headers.insert(name, value);
@@ -155,11 +155,15 @@ pub fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> 
     if is_plain { builder.tls_certs_only([]) } else { builder.tls_certs_merge(settings.certificates.clone()) }.build()
 }
 
-async fn receive(mut response: Response, send: SendId, tap: &Tap, throttle: &Throttle) -> reqwest::Result<()> {
+pub fn head_of(response: &Response) -> ResponseHead {
     let fields = response.headers().iter();
     let headers =
         fields.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
-    let head = ResponseHead { status: response.status().as_u16(), headers: Headers(headers.collect()) };
+    ResponseHead { status: response.status().as_u16(), headers: Headers(headers.collect()) }
+}
+
+async fn receive(mut response: Response, send: SendId, tap: &Tap, throttle: &Throttle) -> reqwest::Result<()> {
+    let head = head_of(&response);
     let is_event_stream = head.is_event_stream();
     throttle.obey(&head);
     tap.feed(EventKind::Head { send, head });

@@ -6,7 +6,7 @@ mod process;
 mod stdio;
 mod tap;
 
-pub use http::{Http, Throttle, cause, client};
+pub use http::{Http, Throttle, cause, client, head_of};
 pub use platform::{adopt_orphans, end_all_processes, interrupted, listening_addresses};
 pub use process::{Launch, Process};
 pub use stdio::Stdio;

@@ -47,6 +47,10 @@ pub fn check(arguments: &[impl AsRef<std::ffi::OsStr>]) -> Ran {
 }
 
 impl Ran {
+    pub fn passes(&self, rule: &str) -> bool {
+        self.report.results().any(|it| it.rule == rule && it.outcome == Outcome::Pass)
+    }
+
     /// The rules with this outcome or a worse one.
     pub fn rules(&self, mildest: Outcome) -> BTreeSet<&str> {
         self.report.results().filter(|it| it.outcome <= mildest).map(|it| it.rule.as_str()).collect()
@@ -77,4 +81,22 @@ pub fn reference(transport: &str, flags: &[&str]) -> Vec<String> {
 
 pub fn with(options: &[&str], target: Vec<String>) -> Vec<String> {
     options.iter().map(|word| (*word).to_owned()).chain(target).collect()
+}
+
+/// Whether a fault is one of tasks or authorization, which `flows.rs` runs without the cases.
+pub fn has_a_flow(fault: &mcp_assay_reference::Fault) -> bool {
+    fault.variants.iter().any(|it| it == "task-tools") || needs_an_issuer(&fault.rule)
+}
+
+pub fn needs_an_issuer(rule: &str) -> bool {
+    let by_user =
+        ["bound-to-caller", "list-only-own", "access-checked", "state-bound-to-principal", "public-not-user-specific"];
+    rule.split_once('/').is_some_and(|(area, name)| area == "auth" || by_user.contains(&name))
+}
+
+/// The reference server in its protected mode, and the option that makes us its issuer.
+pub fn protected(flags: &[&str]) -> Vec<String> {
+    let port = free_port().to_string();
+    let issuer = format!("http://127.0.0.1:{port}");
+    with(&["--test-issuer", &port], reference("http", &[&["--issuer", &issuer], flags].concat()))
 }

@@ -14,7 +14,7 @@ use super::headers;
 use crate::{
     event::Outgoing,
     ledger::{Catalog, Connection, Exchange, Flaw, Form, Ledger, Request},
-    protocol::{List, capability_of, declares, elements, header, is_request_id, meta, name_member, severity},
+    protocol::{List, capability_of, declares, elements, header, is_request_id, meta, name_member, severity, task},
     wire::{self, Defect},
 };
 
@@ -105,6 +105,12 @@ fn call_flaw(ledger: &Ledger, connection: &Connection, request: &Request) -> Opt
     // Completion is older than its capability.
     let needed = capability_of(method).filter(|it| *it != "completions" || revision > Revision::V2024_11_05);
     let undeclared = ledger.capabilities(connection).zip(needed).is_some_and(|(has, needs)| !declares(has, needs));
+    let has_extension = revision.is_stateless() && ledger.capabilities(connection).is_some_and(task::has_extension);
+    if has_extension && task::METHODS.contains(&method) {
+        let is_whole =
+            params["taskId"].is_string() && (method != "tasks/update" || params["inputResponses"].is_object());
+        return lifecycle_flaw.or((!is_whole).then_some(Flaw::BadParams));
+    }
     lifecycle_flaw
         .or(undeclared.then_some(Flaw::UndeclaredFeature))
         .or_else(|| params_flaw(request, revision))

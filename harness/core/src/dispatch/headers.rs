@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     event::Transport,
     ledger::{Connection, Flaw, Form, Ledger, Request},
-    protocol::{decode_header, encode_header, header, meta, name_member},
+    protocol::{decode_header, encode_header, header, meta, name_member, task},
 };
 use mcp_assay_spec::Revision;
 
@@ -78,6 +78,10 @@ fn mirror_flaws(ledger: &Ledger, connection: &Connection, request: &Request) -> 
     [
         compare(header::VERSION, &params["_meta"][meta::VERSION], version),
         compare(header::METHOD, &request.json["method"], method),
+        task::METHODS
+            .contains(&&*request.method)
+            .then(|| compare(header::NAME, &params["taskId"], [Flaw::WrongTaskHeader; 3]))
+            .flatten(),
         name_member(&request.method).and_then(|member| compare(header::NAME, &params[member], name)),
     ]
     .into_iter()

@@ -143,6 +143,11 @@ impl Judge {
             .and(robustness::death(ending)));
     }
 
+    pub fn audit(&mut self, ledger: &Ledger, connection: ConnectionId, audit: &crate::audit::Audit) {
+        let scene = self.scene(ledger, connection);
+        run!(self, scene, Audit, Focus::default(), |check| check(audit, &scene));
+    }
+
     pub fn close(&mut self, ledger: &Ledger, connection: ConnectionId) {
         let scene = self.scene(ledger, connection);
         run!(self, scene, Closing, Focus::default(), |check| check(&scene));
@@ -234,7 +239,7 @@ fn evidence(excerpter: &Excerpter, breach: &Breach, scene: &Scene, focus: Focus)
         (None, None) => None,
         (base, within) => Some(format!("{}{}", base.unwrap_or_default(), within.unwrap_or_default())),
     };
-    let mut excerpts = Vec::new();
+    let mut excerpts: Vec<_> = breach.probes.iter().flat_map(|probe| probe.excerpts(excerpter.secrets)).collect();
     let cited = breach.cited.iter().filter_map(|send| scene.ledger.exchange(*send));
     for earlier in cited.filter(|it| focus.exchange.is_none_or(|own| own.id != it.id)) {
         excerpts.push(excerpter.request(earlier));

@@ -151,6 +151,11 @@ impl Dispatcher {
         std::iter::once(excerpter.request(exchange)).chain(reply).collect()
     }
 
+    pub fn audit(&mut self, connection: ConnectionId, audit: &crate::audit::Audit) {
+        self.ledger.is_protected = true;
+        self.judge.audit(&self.ledger, connection, audit);
+    }
+
     /// What most likely ended the server of a connection.
     pub fn culprit(&self, connection: ConnectionId) -> Option<&Exchange> {
         robustness::culprit(&self.judge.scene(&self.ledger, connection))

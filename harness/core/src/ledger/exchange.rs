@@ -141,6 +141,17 @@ impl Exchange {
         })
     }
 
+    /// The task that a call has become, in either design.
+    pub fn task_handle(&self) -> Option<&Value> {
+        let result = self.result().filter(|_| self.method() == "tools/call")?;
+        if self.revision.is_stateless() {
+            return Some(result).filter(|it| it["resultType"] == "task");
+        }
+        result
+            .get("task")
+            .filter(|it| it.is_object() && (self.params().get("task").is_some() || result.get("content").is_none()))
+    }
+
     pub fn input_required(&self) -> Option<&Value> {
         self.result().filter(|result| self.revision.is_stateless() && result["resultType"] == "input_required")
     }

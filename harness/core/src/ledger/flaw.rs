@@ -49,6 +49,7 @@ pub enum Flaw {
     NoParamHeader,
     WrongParamHeader,
     IllegalParamHeader,
+    WrongTaskHeader,
 }
 
 use Flaw::*;
@@ -140,6 +141,7 @@ impl fmt::Display for Flaw {
             NoNameHeader => "no Mcp-Name header",
             WrongNameHeader => "a wrong Mcp-Name header",
             IllegalNameHeader => "illegal characters in Mcp-Name",
+            WrongTaskHeader => "an Mcp-Name that is not the task id",
             NoParamHeader => "a missing Mcp-Param header",
             WrongParamHeader => "a wrong Mcp-Param header",
             IllegalParamHeader => "illegal characters in an Mcp-Param header",

@@ -67,6 +67,8 @@ pub struct Ledger {
     pub(crate) catalogs: [Catalog; Revision::ALL.len()],
     pub handshakes: Vec<Handshake>,
     pub listings: Vec<Listing>,
+    /// Its authorization has been probed.
+    pub(crate) is_protected: bool,
     pub(crate) bytes_held: usize,
     /// Rules scan the ledger, which a fuzzer cannot afford at its full length.
     pub(crate) is_short: bool,

@@ -27,6 +27,7 @@ pub struct Breach {
     pub shows_stderr: bool,
     /// Other exchanges that the evidence shows.
     pub cited: Vec<SendId>,
+    pub probes: Vec<crate::audit::Probe>,
 }
 
 /// Leaves the rule, with `?`, unless its condition is met.
@@ -48,6 +49,7 @@ pub fn broken(expected: impl Display, actual: impl Display) -> Judgement {
         needs_confirming: false,
         shows_stderr: false,
         cited: Vec::new(),
+        probes: Vec::new(),
     }])
 }
 

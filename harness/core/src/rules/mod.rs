@@ -1,6 +1,7 @@
 //! The rules, by area. Each is declared once, beside its logic, and is a pure function of traffic.
 
 mod advice;
+mod auth;
 mod caching;
 mod cancellation;
 mod changes;
@@ -38,6 +39,7 @@ mod shapes;
 mod streams;
 mod subschemas;
 mod subscriptions;
+mod tasks;
 mod tool_calls;
 mod tool_definitions;
 mod tool_design;
@@ -83,6 +85,14 @@ const AREAS: &[&[Rule]] = &[
     mrtr::RULES,
     sampling::RULES,
     elicitation::RULES,
+    tasks::calls::RULES,
+    tasks::operations::RULES,
+    tasks::messages::RULES,
+    tasks::extension::RULES,
+    tasks::extension_polling::RULES,
+    auth::discovery::RULES,
+    auth::tokens::RULES,
+    auth::users::RULES,
     interop::RULES,
     advice::RULES,
     poisoning::RULES,

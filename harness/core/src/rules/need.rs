@@ -2,7 +2,10 @@
 
 use mcp_assay_spec::Revision;
 
-use crate::{ledger::Ledger, protocol::declares};
+use crate::{
+    ledger::Ledger,
+    protocol::{declares, task},
+};
 
 #[derive(Clone, Copy)]
 pub struct Need {
@@ -19,6 +22,8 @@ enum Condition {
     Undeclared(&'static str),
     /// Whether the server also speaks the revisions that have a handshake.
     Handshake(bool),
+    TaskExtension,
+    Protected,
 }
 
 impl Need {
@@ -34,6 +39,10 @@ impl Need {
             Condition::Handshake(wanted) if ledger.speaks_handshake() == Some(!wanted) => {
                 Some(format!("the server {} initialize", if wanted { "does not accept" } else { "also accepts" }))
             }
+            Condition::TaskExtension if !task::has_extension(ledger.catalog(revision).capabilities.as_ref()?) => {
+                Some(format!("the server does not declare {}", task::EXTENSION))
+            }
+            Condition::Protected if !ledger.is_protected => Some("the server asked for no authorization".to_owned()),
             _ => None,
         }
     }
@@ -90,3 +99,19 @@ pub const RESOURCES_CHANGE: Need = with("resources.listChanged", CHANGE);
 pub const PROMPTS_CHANGE: Need = with("prompts.listChanged", CHANGE);
 pub const RESOURCE_UPDATE: Need = with("resources.subscribe", CHANGE);
 pub const ANY_CHANGE: Need = always(CHANGE);
+
+const TASK: &str = "needs a permitted tool whose task does this (--allow-tool, or `arguments` under [tools.NAME])";
+pub const TASKS: Need = with("tasks", Need::TRAFFIC.hint);
+pub const TASK_TOOL: Need = with(task::CALLS, TASK);
+pub const EXTENSION: Need = Need { condition: Condition::TaskExtension, ..Need::TRAFFIC };
+pub const EXTENSION_TOOL: Need = Need { hint: TASK, ..EXTENSION };
+
+pub const PROTECTED: Need =
+    Need { condition: Condition::Protected, hint: "needs a server whose OAuth set-up has this part" };
+pub const SIGNED_IN: Need =
+    Need { hint: "needs a token that the server accepts (`mcp-assay login`, or --token-env)", ..PROTECTED };
+pub const TEST_ISSUER: Need =
+    Need { hint: "needs a server that trusts the test issuer (--test-issuer PORT)", ..PROTECTED };
+pub const SCOPES: Need = Need { hint: "needs --test-issuer PORT, and a request that takes a scope", ..PROTECTED };
+pub const USERS: Need =
+    Need { hint: "needs --test-issuer PORT, and a permitted tool with a task or a requestState", ..PROTECTED };

@@ -71,9 +71,13 @@ impl Revisions {
         match page {
             "" => String::new(),
             "jsonrpc-2.0" => format!("https://www.jsonrpc.org/specification{anchor}"),
+            "sep-2663" => "https://github.com/modelcontextprotocol/modelcontextprotocol/pull/2663".to_owned(),
             "ext-tasks" => "https://github.com/modelcontextprotocol/ext-tasks".to_owned(),
             // The first two revisions have no schema page.
             "schema" => format!("{base}/{}/schema{}", revision.max(Revision::V2025_06_18), anchor.to_lowercase()),
+            _ if page.starts_with("basic/authorization") && !revision.is_stateless() => {
+                format!("{base}/{revision}/basic/authorization")
+            }
             _ if moved && page.starts_with("basic/transports") => format!("{base}/{revision}/basic/transports"),
             _ if moved => format!("{base}/{revision}/{}", page.replace("patterns", "utilities").replace("/index", "")),
             _ => format!("{base}/{revision}/{}{anchor}", page.replace("/index", "")),
@@ -105,6 +109,8 @@ pub enum Check {
     Survives(fn(&Exchange, &Scene) -> bool),
     /// The server ended unasked, most likely of this exchange.
     Loss(fn(&Ending, &Exchange) -> Judgement),
+    /// A protected server has been probed.
+    Audit(fn(&crate::audit::Audit, &Scene) -> Judgement),
     /// The client is done with the connection.
     Closing(fn(&Scene) -> Judgement),
     /// The run is over. For rules that compare connections.
@@ -121,6 +127,7 @@ pub enum Hook {
     Listing,
     Survives,
     Loss,
+    Audit,
     Closing,
     Run,
 }
@@ -140,6 +147,7 @@ impl Check {
             Self::Listing(_) => Hook::Listing,
             Self::Survives(_) => Hook::Survives,
             Self::Loss(_) => Hook::Loss,
+            Self::Audit(_) => Hook::Audit,
             Self::Closing(_) => Hook::Closing,
             Self::Run(_) => Hook::Run,
         }

@@ -28,6 +28,7 @@ pub const RULES: &[Rule] = &[
             given(
                 is_listen(listen)
                     && listen.was_refused()
+                    && listen.params()["notifications"].get("taskIds").is_none()
                     && !scene.everywhere().any(|it| it.acknowledgment().is_some()),
             )?;
             let announces_changes = FILTERS.iter().any(|(_, method)| supports(method, scene));

@@ -14,6 +14,7 @@ mod sequences;
 mod shrink;
 mod stage;
 mod target;
+mod tasks;
 mod yaml;
 
 use std::{cell::RefCell, rc::Rc};

@@ -20,7 +20,10 @@ pub(super) const PLAYS: &[Play] = &[
     Play { label: "repeats", write: repeats },
     Play { label: "requests in flight together", write: in_flight_together },
     Play { label: "cancelling a quick request", write: |stage| Some(cancelled(stage.quick(), stage)) },
-    Play { label: "cancelling a slow request", write: |stage| Some(cancelled(stage.call(|it| it.is_slow)?, stage)) },
+    Play {
+        label: "cancelling a slow request",
+        write: |stage| super::tasks::sequence(stage).or_else(|| Some(cancelled(stage.call(|it| it.is_slow)?, stage))),
+    },
     Play { label: "slow requests in flight together", write: slow_together },
     Play { label: "subscriptions", write: subscriptions },
     Play { label: "cursors", write: cursors },

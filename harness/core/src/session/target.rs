@@ -33,6 +33,8 @@ pub struct Offer {
     pub(super) uris: Vec<String>,
     pub(super) cursors: Vec<(String, String)>,
     pub(super) targets: Vec<Target>,
+    /// The tools that 2025-11-25 lets run as tasks.
+    pub(super) task_tools: Vec<Target>,
 }
 
 impl Offer {
@@ -45,9 +47,12 @@ impl Offer {
             names.sort();
             names
         };
-        let mut targets = Vec::new();
+        let (mut targets, mut task_tools) = (Vec::new(), Vec::new());
         for name in permitted(List::Tools, catalog.tools.keys().collect()) {
             let tool = &catalog.tools[&name];
+            if matches!(tool.definition["execution"]["taskSupport"].as_str(), Some("optional" | "required")) {
+                task_tools.push(Target::new(format!("tool {name}"), Kind::Tool(name.clone()), tool.input.clone()));
+            }
             if tool.definition["execution"]["taskSupport"] != "required" {
                 targets.push(Target::new(format!("tool {name}"), Kind::Tool(name), tool.input.clone()));
             }
@@ -79,6 +84,7 @@ impl Offer {
             capabilities,
             cursors,
             targets,
+            task_tools,
         }
     }
 

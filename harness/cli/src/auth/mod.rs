@@ -1,0 +1,134 @@
+//! Protected servers: signing in, and staying signed in.
+
+pub mod discovery;
+mod grant;
+pub mod issuer;
+pub mod login;
+mod options;
+pub mod store;
+pub mod web;
+
+use std::cell::{OnceCell, RefCell};
+
+use mcp_assay_core::audit::Purpose;
+pub use options::AuthOptions;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+
+use self::{
+    discovery::Discovery,
+    grant::Grant,
+    issuer::{Claims, TestIssuer},
+    options::secret_in,
+};
+use crate::{client::Server, settings::Settings};
+
+pub const FIRST_USER: &str = "mcp-assay-user-1";
+pub const SECOND_USER: &str = "mcp-assay-user-2";
+
+#[derive(Default)]
+pub struct Credentials {
+    header: RefCell<Option<HeaderValue>>,
+    /// Locked while it is renewed, since a refresh token may be good for one use.
+    grant: tokio::sync::Mutex<Option<Grant>>,
+    /// With the claims of the first user's good token.
+    pub test_issuer: OnceCell<(TestIssuer, Claims)>,
+}
+
+/// The user's headers, with the current token.
+pub fn headers(settings: &Settings) -> HeaderMap {
+    let mut headers = settings.headers.clone();
+    headers.extend(settings.credentials.header.borrow().clone().map(|value| (AUTHORIZATION, value)));
+    headers
+}
+
+fn send_token(settings: &Settings, token: &str) -> Result<(), String> {
+    settings.secrets.add_token(token);
+    let header = HeaderValue::from_str(&format!("Bearer {token}"));
+    let mut header = header.map_err(|_| "the token has characters that a header cannot hold")?;
+    header.set_sensitive(true);
+    settings.credentials.header.replace(Some(header));
+    Ok(())
+}
+
+/// Starts the server, and gets a token in the way that the options name, or from a stored login.
+pub async fn start_signed_in(server: &Server) -> Result<(), String> {
+    let (settings, options) = (&*server.settings, &server.settings.options.auth);
+    // A server may fetch its issuer's keys as it starts.
+    let is_signed_in = settings.credentials.header.borrow().is_some();
+    let issuer = match options.test_issuer.filter(|_| !is_signed_in) {
+        Some(port) => Some(TestIssuer::start(port.get()).await?),
+        None => None,
+    };
+    server.start().await?;
+    let Some(url) = settings.url.as_ref().filter(|_| !is_signed_in) else { return Ok(()) };
+    if let Some(issuer) = issuer {
+        let discovery = Discovery::run(server).await?;
+        let mut scopes = discovery.scopes();
+        let others: Vec<_> = discovery.supported_scopes().into_iter().filter(|it| !scopes.contains(it)).collect();
+        scopes.extend(others.into_iter().filter(|_| options.scope.is_none()));
+        let claims = Claims { user: FIRST_USER, audience: discovery.resource()?, scopes };
+        send_token(settings, &issuer.mint(&claims, Purpose::GoodToken))?;
+        let _ = settings.credentials.test_issuer.set((issuer, claims));
+        return Ok(());
+    }
+    let grant = match (&options.token_env, &options.client_secret_env) {
+        (Some(variable), _) => return send_token(settings, &secret_in(variable)?),
+        (_, Some(variable)) => {
+            client_credentials(server, &secret_in(variable)?).await.map_err(|why| format!("cannot sign in: {why}"))?
+        }
+        _ if settings.headers.contains_key(AUTHORIZATION) => return Ok(()),
+        _ => match store::load(url)? {
+            Some(grant) => grant,
+            None => return Ok(()),
+        },
+    };
+    grant.hide(settings);
+    if options.issuer.as_ref().is_some_and(|it| it.trim_end_matches('/') != grant.issuer.trim_end_matches('/')) {
+        return Err(format!(
+            "the stored login is from another issuer, {:?}; run `mcp-assay login` again",
+            grant.issuer
+        ));
+    }
+    send_token(settings, &grant.access_token)?;
+    *settings.credentials.grant.lock().await = Some(grant);
+    keep_fresh(settings).await
+}
+
+async fn client_credentials(server: &Server, secret: &str) -> Result<Grant, String> {
+    let settings = &server.settings;
+    settings.secrets.add_token(secret);
+    let mut discovery = Discovery::run(server).await?;
+    let mut grant = Grant::new(&discovery.authorization_server().await?, discovery.resource()?, discovery.scopes());
+    (grant.client_id, grant.client_secret) =
+        (settings.options.auth.client_id.clone().unwrap_or_default(), Some(secret.to_owned()));
+    grant.by_client_credentials(settings).await?;
+    Ok(grant)
+}
+
+/// Renews the token if it is near its end.
+pub async fn keep_fresh(settings: &Settings) -> Result<(), String> {
+    let mut held = settings.credentials.grant.lock().await;
+    let Some(mut grant) = held.take_if(|it| it.is_due()) else { return Ok(()) };
+    if settings.options.auth.client_secret_env.is_some() {
+        grant.by_client_credentials(settings).await.map_err(|why| format!("cannot renew the token: {why}"))?;
+    } else {
+        grant
+            .by_refresh_token(settings)
+            .await
+            .map_err(|why| format!("the login has expired ({why}); run `mcp-assay login` again"))?;
+        settings.url.as_ref().map(|url| store::save(url, &grant)).transpose()?;
+    }
+    send_token(settings, &held.insert(grant).access_token)
+}
+
+/// What to tell a user whose first request was turned away.
+pub fn advice(settings: &Settings) -> String {
+    match settings.credentials.test_issuer.get() {
+        Some((issuer, claims)) => format!(
+            "It refused the test issuer's token. Set it to trust the issuer {0}, with ES256 keys at {0}/jwks and the audience {1}.",
+            issuer.url, claims.audience
+        ),
+        None if headers(settings).contains_key(AUTHORIZATION) => "It refused the credentials that were sent. Renew them, or run `mcp-assay login URL` again.".to_owned(),
+        None => "Sign in with `mcp-assay login URL`, or pass --token-env NAME, --client-secret-env NAME, --test-issuer PORT or --header 'Authorization: Bearer ${TOKEN}'.".to_owned(),
+    }
+}

@@ -1,0 +1,95 @@
+//! The second test user asks for what belongs to the first.
+
+use mcp_assay_core::{
+    audit::Purpose::*,
+    case::Answer,
+    protocol::{declares, header, meta, task},
+};
+use serde_json::{Value, json};
+
+use super::{Auditor, in_session};
+use crate::{
+    auth::{SECOND_USER, issuer::Claims},
+    client::Draft,
+    runner::retry::retry_params,
+};
+
+const MAX_PAGES: usize = 20;
+
+impl Auditor<'_> {
+    pub(super) async fn second_user(&mut self, first: &Claims) {
+        let second = Claims { user: SECOND_USER, ..first.clone() };
+        if self.survey.revision.is_stateless() {
+            self.views(first, &second).await;
+            self.request_state(&second).await;
+        } else if self.client.tap.state().session.is_some() {
+            self.probe_as(&second, OthersSession, &self.listing()).await;
+        }
+        self.task(first, &second).await;
+    }
+
+    async fn views(&mut self, first: &Claims, second: &Claims) {
+        let lists = self.survey.lists.iter().map(|(list, _)| self.request(list.method(), json!({})));
+        let reads = self.survey.pick(5, |it| it.method == "resources/read" && it.succeeded && it.asks.is_empty());
+        let drafts: Vec<_> = lists.chain(reads.iter().map(|it| self.request(&it.method, it.params.clone()))).collect();
+        for draft in drafts {
+            for (claims, purpose) in [(first, OwnView), (second, OthersView), (first, OwnView)] {
+                self.probe_as(claims, purpose, &draft).await;
+            }
+        }
+    }
+
+    async fn request_state(&mut self, second: &Claims) -> Option<()> {
+        let (client, asking) = (self.client, self.survey.pick(1, |it| it.succeeded && it.asks.len() == 1));
+        let call = asking.first()?;
+        let send = client.ask(self.request(&call.method, call.params.clone())).await.ok()??;
+        let params = client.look(send, |it| retry_params(it, Answer::Accept, &client.server))??;
+        params.get("requestState")?;
+        self.probe_as(second, OthersState, &self.request(&call.method, params)).await.map(drop)
+    }
+
+    /// Uses a task that has completed, so that nothing new is started.
+    async fn task(&mut self, first: &Claims, second: &Claims) -> Option<()> {
+        let (id, has_list) = {
+            let ledger = self.client.tap.hub.ledger();
+            let polled =
+                ledger.history(self.client.id()).filter(|it| it.method() == "tasks/get").filter_map(|it| it.result());
+            let id = polled.into_iter().find(|it| it["status"] == "completed")?["taskId"].clone();
+            (
+                id,
+                ledger.catalog(self.survey.revision).capabilities.as_ref().is_some_and(|it| declares(it, "tasks.list")),
+            )
+        };
+        let mut params = json!({"taskId": id});
+        if self.survey.revision.is_stateless() {
+            params["_meta"][meta::CAPABILITIES] = json!({"extensions": {task::EXTENSION: {}}});
+        }
+        let get = self.request("tasks/get", params);
+        self.probe_as(first, GoodToken, &get).await?.result()?;
+        self.discovery.audit.task = id;
+
+        let bearing = self.minted(second, GoodToken);
+        let opening = self.send(GoodToken, &self.opening(), &bearing).await.filter(|it| it.result().is_some())?;
+        let session = opening.head.headers.get(header::SESSION);
+        if !self.survey.revision.is_stateless() {
+            self.send(
+                GoodToken,
+                &in_session(Draft::notification("notifications/initialized", None), session),
+                &bearing,
+            )
+            .await;
+        }
+        self.probe_as(second, OthersTask, &in_session(get, session)).await;
+        let mut params = json!({});
+        for _ in (0..MAX_PAGES).filter(|_| has_list) {
+            let page =
+                self.probe_as(second, OthersTaskList, &in_session(self.request("tasks/list", params), session)).await;
+            match page.as_ref().and_then(|it| it.result()?.get("nextCursor")) {
+                Some(cursor @ Value::String(_)) => params = json!({"cursor": cursor}),
+                _ => break,
+            }
+        }
+        self.end_session(&opening, &bearing).await;
+        Some(())
+    }
+}

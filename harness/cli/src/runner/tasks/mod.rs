@@ -1,0 +1,122 @@
+//! Runs permitted tools as tasks, in the design of the revision. What is sent next depends on what
+//! came back, which a case cannot say. Every task that is started is seen to its end or cancelled.
+
+mod core_feature;
+mod extension;
+
+use std::{rc::Rc, time::Duration};
+
+use mcp_assay_core::{
+    case::Answer,
+    event::{EventKind, SendId, Transport},
+    protocol::{INVENTED, List, declares, members, task},
+};
+use mcp_assay_schema::Hints;
+use mcp_assay_spec::Revision;
+use serde_json::{Value, json};
+
+use super::{lane::Lane, survey::Survey};
+use crate::client::{Body, Client, Lost, Server, tool_refusal};
+
+const MAX_TASK_TOOLS: usize = 6;
+const MAX_ARGUMENTS: usize = 2;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+/// Between polls, where the server suggests nothing.
+const USUAL_PAUSE: Duration = Duration::from_millis(100);
+
+/// Costs nothing on a server that declares no tasks.
+pub async fn run(server: &Rc<Server>, lane: &mut Lane, survey: &Survey) {
+    let revision = survey.revision;
+    let capabilities = server.hub.ledger().catalog(revision).capabilities.clone().unwrap_or_default();
+    for (id, _) in members(&capabilities["extensions"]).filter(|(id, _)| *id != task::EXTENSION).take(10) {
+        server.note(revision, format!("the extension {id} is declared, and was not tested"));
+    }
+    let has_tasks = match revision {
+        Revision::V2025_11_25 => declares(&capabilities, "tasks"),
+        _ => revision.is_stateless() && task::has_extension(&capabilities),
+    };
+    // As in a lane, what may be an accident counts only when it happens again.
+    for is_confirming in [false, true].into_iter().filter(|_| has_tasks) {
+        let Ok(client) = lane.client().await else { return };
+        let suspicions = client.tap.state().suspicions;
+        client.tap.feed(EventKind::Confirming(is_confirming));
+        let flow = Flow { client: &client, survey, capabilities: &capabilities };
+        let played = if revision.is_stateless() { flow.extension().await } else { flow.core_feature().await };
+        client.answering.set(Answer::Accept);
+        client.tap.feed(EventKind::Confirming(false));
+        if played.is_err() && client.transport != Transport::Stdio && server.settings.launch.is_some() {
+            let _alone = server.turn.write().await;
+            let _ = server.restart().await;
+        }
+        if played.is_ok() && client.tap.state().suspicions == suspicions {
+            return;
+        }
+        lane.close().await;
+    }
+}
+
+struct Flow<'a> {
+    client: &'a Client,
+    survey: &'a Survey,
+    capabilities: &'a Value,
+}
+
+fn invented_id() -> Value {
+    format!("{INVENTED}-no-such-task").into()
+}
+
+impl Flow<'_> {
+    async fn ask(&self, method: &str, params: Value) -> Result<Option<SendId>, Lost> {
+        self.client.ask(Body::Json(self.client.request(method, Some(params))).into()).await
+    }
+
+    /// Null for a request that was withheld or refused.
+    fn result_of(&self, send: Option<SendId>) -> Value {
+        send.and_then(|send| self.client.look(send, |it| it.result().cloned())).flatten().unwrap_or_default()
+    }
+
+    async fn result(&self, method: &str, params: Value) -> Result<Value, Lost> {
+        Ok(self.result_of(self.ask(method, params).await?))
+    }
+
+    fn handle_of(&self, send: Option<SendId>) -> Option<Value> {
+        self.client.look(send?, |it| it.task_handle().cloned())?.filter(|task| task["taskId"].is_string())
+    }
+
+    /// The definitions of the tools that the safe defaults let us call.
+    fn permitted_tools(&self) -> Vec<&Value> {
+        let (server, ledger) = (&self.client.server, self.client.tap.hub.ledger());
+        let is_permitted = |name| tool_refusal(&server.settings.options, &ledger, self.survey.revision, name).is_none();
+        self.survey.items(List::Tools).iter().filter(|tool| tool["name"].as_str().is_some_and(is_permitted)).collect()
+    }
+
+    /// Params for a tool: the user's, else those that exploring tried, else generated ones.
+    fn calls_of(&self, tool: &Value) -> Vec<Value> {
+        let name = tool["name"].as_str().unwrap_or_default();
+        let supplied = self.client.server.settings.options.tools.get(name).into_iter().flat_map(|it| &it.arguments);
+        let mut tried: Vec<_> = self.survey.calls.iter().filter(|it| it.is_tool() && it.name() == name).collect();
+        tried.sort_by_key(|it| !it.succeeded);
+        let tool = self.client.tap.hub.ledger().catalog(self.survey.revision).tools.get(name).cloned();
+        let generated = tool.into_iter().flat_map(|it| it.input.valid_examples(&Hints::default()));
+        let mut arguments: Vec<Value> = Vec::new();
+        let tried = tried.into_iter().map(|it| it.params["arguments"].clone());
+        for candidate in supplied.cloned().map(Value::Object).chain(tried).chain(generated) {
+            if candidate.is_object() && !arguments.contains(&candidate) {
+                arguments.push(candidate);
+            }
+        }
+        arguments.into_iter().take(MAX_ARGUMENTS).map(|it| json!({"name": name, "arguments": it})).collect()
+    }
+
+    /// The pause that the server asks for between polls, as far as the timeout leaves room for it.
+    fn pause(&self, interval: &Value) -> Duration {
+        let asked = interval.as_u64().map_or(USUAL_PAUSE, Duration::from_millis);
+        asked.min(self.client.server.settings.timeout / 2).max(SHORTEST_PAUSE)
+    }
+
+    fn note_unfinished(&self, call: &Value) {
+        let name = call["name"].as_str().unwrap_or_default();
+        let note = format!("a task of the tool {name} did not end in time; if it is slow, raise --timeout");
+        self.client.server.note(self.survey.revision, note);
+    }
+}
