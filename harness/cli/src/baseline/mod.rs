@@ -123,6 +123,7 @@ impl Gate<'_> {
             Some(("tool", name)) => {
                 any_matches(&self.options.deny_tool, name) || run.tools_left_alone.iter().any(|tool| tool.name == name)
             }
+            None if subject == "tools/call" => run.tools_called.is_empty() && !run.tools_left_alone.is_empty(),
             Some(("prompt", name)) => any_matches(&self.options.deny_prompt, name),
             Some(("resource", uri)) => any_matches(&self.options.deny_resource, uri),
             _ => false,
