@@ -25,7 +25,7 @@ pub struct Settings {
     pub headers: HeaderMap,
     pub certificates: Vec<reqwest::Certificate>,
     pub secrets: Secrets,
-    pub credentials: crate::auth::Credentials,
+    pub credentials: std::rc::Rc<crate::auth::Credentials>,
     pub timeout: Duration,
     pub start_timeout: Duration,
     pub jobs: usize,

@@ -138,7 +138,10 @@ impl<'a> Bench<'a> {
             let names = ledger.catalog(self.revision).tools.keys().filter(is_permitted);
             options.allow_tool.extend(names.filter(|name| !name.contains(['*', '?'])).cloned());
         }
-        let mut server = Server::new(Rc::new(Settings::new(options).map_err(|error| Unopened(error.0))?));
+        let mut settings = Settings::new(options).map_err(|error| Unopened(error.0))?;
+        (settings.credentials, settings.secrets) =
+            (hunted.settings.credentials.clone(), hunted.settings.secrets.clone());
+        let mut server = Server::new(Rc::new(settings));
         let own = Rc::get_mut(&mut server).expect("it was just made");
         (own.transport, own.url, own.throttle) =
             (hunted.transport.clone(), hunted.url.clone(), hunted.throttle.clone());
