@@ -22,8 +22,9 @@ fn verdicts(sdk: &str, transport: &str) -> String {
     let mut text = String::new();
     for run in &ran.report.runs {
         let passed = run.results.iter().filter(|it| it.outcome == Outcome::Pass).count();
-        writeln!(text, "{} over {}: {passed} rules passed", run.revision, run.transport).unwrap();
-        for result in run.results.iter().filter(|it| it.finding.is_some()) {
+        assert!(passed > 100, "only {passed} rules passed");
+        writeln!(text, "{} over {}", run.revision, run.transport).unwrap();
+        for result in run.results.iter().filter(|it| it.outcome <= Outcome::Warn) {
             writeln!(text, "  {:?} {}: {}", result.outcome, result.rule, result.subject).unwrap();
         }
     }
