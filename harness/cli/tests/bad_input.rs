@@ -87,7 +87,11 @@ fn a_wrong_path() {
 
 #[test]
 fn a_401() {
-    assert_one_message(&check(&[web_server("401 Unauthorized", "", "")]), 3, &["401", "--header"]);
+    // The challenge itself is judged, so there is a run; all behind it is one message.
+    let ran = check(&[web_server("401 Unauthorized", "", "")]);
+    assert_eq!((ran.status, ran.report.errors.len()), (3, 1), "{}", ran.text);
+    assert!(["401", "--header"].iter().all(|part| ran.report.errors[0].message.contains(part)), "{}", ran.text);
+    assert_eq!(Vec::from_iter(ran.rules(mcp_assay_reports::Outcome::Advice)), ["auth/http-follows-spec"]);
 }
 
 #[test]

@@ -31,6 +31,7 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("lifecycle/initialize-first", "lifecycle/no-requests-before-initialized"),
     ("mrtr/responses-validated", "sampling/reply-validated"),
     ("pagination/cursor-stable", "tools/list-changed-sent"),
+    ("pagination/invalid-cursor-error", "tasks/list-invalid-cursor-error"),
     ("resources/capability-declared", "lifecycle/server-capabilities-respected"),
     ("robustness/no-crash:late-cancel", "cancellation/race-tolerated"),
     ("schema/input-required-result", "mrtr/responses-validated"),
@@ -42,6 +43,11 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("version/dual-era-follows-client", "resources/list-answered-legacy"),
     ("version/dual-era-follows-client", "tools/list-answered-legacy"),
     ("version/dual-era-follows-client", "pagination/invalid-cursor-error"),
+    ("version/extension-fallback", "schema/ext-create-task-result"),
+    ("version/extension-fallback", "tasks-ext/get-unknown-id-error"),
+    ("version/extension-fallback", "tasks-ext/listen-needs-capability"),
+    ("version/extension-fallback", "tasks-ext/methods-need-capability"),
+    ("version/extension-fallback", "tasks-ext/write-unknown-id-error"),
 ];
 
 /// Variants that are legal, but go against a SHOULD.
