@@ -37,6 +37,7 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("schema/input-required-result", "mrtr/responses-validated"),
     ("session/delete-ends-or-405", "http/version-header-invalid-400"),
     ("stdio/silent-after-cancel", "cancellation/stops-work"),
+    ("subscriptions/concurrent", "subscriptions/ack-first"),
     ("tools/capability-declared", "lifecycle/server-capabilities-respected"),
     ("version/dual-era-follows-client", "ping/answered"),
     ("version/dual-era-follows-client", "prompts/list-answered-legacy"),
