@@ -104,6 +104,7 @@ fn call_flaw(ledger: &Ledger, connection: &Connection, request: &Request) -> Opt
     };
     // Completion is older than its capability.
     let needed = capability_of(method).filter(|it| *it != "completions" || revision > Revision::V2024_11_05);
+    let needed = needed.filter(|_| shapes::method(revision, Sender::Client, method).is_some());
     let undeclared = ledger.capabilities(connection).zip(needed).is_some_and(|(has, needs)| !declares(has, needs));
     let has_extension = revision.is_stateless() && ledger.capabilities(connection).is_some_and(task::has_extension);
     if has_extension && task::METHODS.contains(&method) {

@@ -61,6 +61,7 @@ pub const RULES: &[Rule] = &[
             given(request.request.form == Form::Call && request.is_only(Flaw::UnknownMethod))?;
             // A server may have methods of its own, but not the ones that we make up.
             let is_invented = request.method().contains(INVENTED);
+            given(is_invented || request.code() != Some(code::HEADER_MISMATCH))?;
             given(request.result().is_none() || is_invented || is_near_a_method(request.method(), scene))?;
             given(request.reply().is_some() || (!scene.revision.is_stateless() && request.status()? < 500))?;
             refused_with(request, code::METHOD_NOT_FOUND).at_most_if(!is_invented || request.reply().is_none(), Warn)
