@@ -28,7 +28,7 @@ const MAX_TOOLS: usize = 100;
 const MAX_OTHERS: usize = 50;
 const TOOL_TIME: Duration = Duration::from_secs(30);
 /// A call that takes longer is left running while the next one starts.
-const PATIENCE_MS: u64 = 250;
+const PATIENCE_MS: u64 = 1000;
 const MAX_STRAGGLERS: usize = 3;
 /// Changes are looked for after each tool only where that is cheap.
 const MAX_WATCHED_PAGES: usize = 5;
