@@ -231,6 +231,7 @@ async fn offer_stateless(server: &Rc<Server>, other_era_is_up: impl Future<Outpu
         Ok(client) => client,
         Err(problem) => return Attempt { greeting: Greeting::Failed(problem), client: None },
     };
+    let was_pinged = std::cell::Cell::new(false);
     let give_up = async {
         other_era_is_up.await;
         let Some(start_time) = server.start_time.get() else { return std::future::pending().await };
@@ -239,6 +240,7 @@ async fn offer_stateless(server: &Rc<Server>, other_era_is_up: impl Future<Outpu
         if client.transport == Transport::Stdio
             && let Some(ping) = client.send(Body::Json(ping).into()).await
         {
+            was_pinged.set(true);
             let _ = client.reply_by(ping, None).await;
             tokio::time::sleep(DISCOVER_LAG).await;
         } else {
@@ -251,5 +253,10 @@ async fn offer_stateless(server: &Rc<Server>, other_era_is_up: impl Future<Outpu
         }
         greeting => greeting,
     };
-    Attempt { greeting, client: Some(client) }
+    let mut attempt = Attempt { greeting, client: Some(client) };
+    // A server of both eras may have taken the ping as choosing the other era for this process.
+    if was_pinged.get() && attempt.revision().is_some() {
+        attempt.close().await;
+    }
+    attempt
 }
