@@ -68,11 +68,10 @@ pub const RULES: &[Rule] = &[
                 .history()
                 .filter(|it| it.runs_application() && it.related(progress::METHOD).next().is_some())
                 .map(|call| {
+                    // Without a session, the server cannot tell whose request is meant.
+                    given(scene.connection.transport != Http || scene.connection.session.is_some())?;
                     let late = late_progress(call, scene)?;
-                    require(late < 2, "no more progress", format_args!("{late} more notifications"))
-                        .citing(call.id)
-                        // Without a session, the server cannot tell whose request is meant.
-                        .at_most_if(scene.connection.transport == Http && scene.connection.session.is_none(), Advice)
+                    require(late < 2, "no more progress", format_args!("{late} more notifications")).citing(call.id)
                 }))
         })),
     Rule::should("cancellation/no-response", until(V2025_11_25), "basic/utilities/cancellation#behavior-requirements")
