@@ -117,6 +117,9 @@ pub struct Options {
     /// How long the server may take to start [default: 60s]
     #[arg(long, value_name = "TIME", help_heading = "Connecting")]
     pub start_timeout: Option<Time>,
+    /// How much time `check` may lose to missing replies, dripping and floods [default: 5 timeouts, at least 25s]
+    #[arg(long, value_name = "TIME", help_heading = "Connecting")]
+    pub max_stall: Option<Time>,
     /// How many revisions to test at once; 1 also keeps to one connection at a time [default: 4]
     #[arg(long, value_name = "N", help_heading = "Connecting")]
     pub jobs: Option<NonZeroUsize>,
@@ -237,6 +240,7 @@ impl Options {
             ca_cert: self.ca_cert.or(file.ca_cert),
             timeout: self.timeout.or(file.timeout),
             start_timeout: self.start_timeout.or(file.start_timeout),
+            max_stall: self.max_stall.or(file.max_stall),
             jobs: self.jobs.or(file.jobs),
             json: self.json.or(file.json),
             junit: self.junit.or(file.junit),

@@ -16,6 +16,8 @@ use crate::{
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
+/// Enough to find a hang and to confirm it.
+const STALLED_TIMEOUTS: u32 = 5;
 const DEFAULT_JOBS: usize = 4;
 
 pub struct Settings {
@@ -28,6 +30,7 @@ pub struct Settings {
     pub credentials: std::rc::Rc<crate::auth::Credentials>,
     pub timeout: Duration,
     pub start_timeout: Duration,
+    pub max_stall: Duration,
     pub jobs: usize,
 }
 
@@ -47,12 +50,14 @@ impl Settings {
         if url.is_none() && argv.is_empty() {
             return Err(UsageError("nothing to test: give a URL, a command after `--`, or --demo".to_owned()));
         }
+        let timeout = options.timeout.map_or(DEFAULT_TIMEOUT, |time| time.0);
         check_selection(&options)?;
         options.auth.check(url.as_ref(), options.servers.is_some()).map_err(UsageError)?;
         Ok(Self {
             launch: (!argv.is_empty()).then_some(Launch { argv, env, folder }),
             certificates: options.ca_cert.as_deref().map(certificates).transpose()?.unwrap_or_default(),
-            timeout: options.timeout.map_or(DEFAULT_TIMEOUT, |time| time.0),
+            timeout,
+            max_stall: options.max_stall.map_or(timeout.max(DEFAULT_TIMEOUT) * STALLED_TIMEOUTS, |time| time.0),
             start_timeout: options.start_timeout.map_or(DEFAULT_START_TIMEOUT, |time| time.0),
             jobs: options.jobs.map_or(DEFAULT_JOBS, usize::from),
             url,
@@ -130,7 +135,9 @@ impl Settings {
         for (name, value) in options.header.iter().filter_map(|header| header.split_once(':')).filter(|_| is_own) {
             flag("header", &format!("{name}: {}", if value.contains("${") { value.trim() } else { MASK }));
         }
-        for (name, time) in [("timeout", options.timeout), ("start-timeout", options.start_timeout)] {
+        for (name, time) in
+            [("timeout", options.timeout), ("start-timeout", options.start_timeout), ("max-stall", options.max_stall)]
+        {
             time.inspect(|time| flag(name, &humantime::format_duration(time.0).to_string()));
         }
         options.auth.flags().for_each(|(name, value)| flag(name, &value));

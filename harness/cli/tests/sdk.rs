@@ -24,9 +24,8 @@ fn verdicts(sdk: &str, transport: &str) -> String {
         let passed = run.results.iter().filter(|it| it.outcome == Outcome::Pass).count();
         assert!(passed > 100, "only {passed} rules passed");
         writeln!(text, "{} over {}", run.revision, run.transport).unwrap();
-        // Whether a state is carried to another process depends on which lane abandoned one last.
-        let is_pinned = |rule: &str| rule != "lifecycle/no-connection-affinity";
-        for result in run.results.iter().filter(|it| it.outcome <= Outcome::Warn && is_pinned(&it.rule)) {
+
+        for result in run.results.iter().filter(|it| it.outcome <= Outcome::Warn) {
             writeln!(text, "  {:?} {}: {}", result.outcome, result.rule, result.subject).unwrap();
         }
     }

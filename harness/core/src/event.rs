@@ -116,6 +116,8 @@ pub enum How {
     Breaking(String),
     /// It is still there, but did nothing of what was due for this long.
     Stuck(Duration),
+    /// We ended the connection, since it crossed this limit of ours.
+    Dismissed(String),
 }
 
 #[derive(Clone, Debug, Default)]

@@ -19,6 +19,8 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 const EARLY_EXIT_PATIENCE: Duration = Duration::from_millis(600);
 /// A server that is not being judged on its exit gets this long before SIGTERM.
 const PARTING: Duration = Duration::from_millis(20);
+const IDLE_LOOKS: usize = 2;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(15);
 
 impl Client {
     /// Closes one of the server's pipes and sees whether it exits. `work` is what it still has to do.
@@ -31,14 +33,28 @@ impl Client {
             tokio::task::yield_now().await;
             self.send(Body::Json(self.request(self.cheapest_method(), None)).into()).await;
             self.tap.within(SILENCE / 6, |_| false).await;
+            self.let_it_work().await;
             wire.close(Pipe::Stdin);
         }
         let is_judged = self.revision().is_stateless() && pipe == Pipe::Stdin;
         let base = if is_judged { EXIT_PATIENCE } else { EARLY_EXIT_PATIENCE };
         let patience = base + work + self.server.start_time.get().unwrap_or_default().min(base) * 2;
         self.tap.within(patience, |_| false).await;
+        self.let_it_work().await;
         if self.tap.state().ending.is_none() {
-            self.tap.feed(EventKind::Ended(wire.process.ending(How::Stuck(patience))));
+            self.tap.feed(EventKind::Ended(wire.process.ending(wire.process.exit().unwrap_or(How::Stuck(patience)))));
+        }
+    }
+
+    /// Waits while our server's process is at work, so that a busy machine changes no verdict.
+    pub async fn let_it_work(&self) {
+        let Some(process) = self.process() else { return };
+        let (started, mut idle_looks) = (self.tap.hub.now(), 0);
+        // A process that has just exited, or that hands over between threads, looks idle for a moment.
+        while idle_looks < IDLE_LOOKS && self.check_alive().is_ok() && self.tap.hub.now() < started + self.timeout() / 2
+        {
+            idle_looks = if process.is_at_work() { 0 } else { idle_looks + 1 };
+            self.tap.within(BETWEEN_LOOKS, |_| false).await;
         }
     }
 
@@ -51,8 +67,8 @@ impl Client {
         for &(send, deadline) in &open {
             self.tap.until(deadline, |ledger| is_settled(ledger, send)).await;
         }
-        // Silence counts only where the server has answered something sent later.
-        let newest_answered = self.tap.state().newest_answered;
+        // Silence counts only where the server has answered something sent later, and we have read on.
+        let newest_answered = self.tap.state().newest_answered.filter(|_| self.tap.state().dismissal().is_none());
         for (send, _) in open.into_iter().filter(|(send, _)| Some(*send) < newest_answered) {
             self.tap.feed(EventKind::Deadline { send });
         }

@@ -107,8 +107,12 @@ impl Client {
                 true = self.tap.within(self.start_patience(), opened_a_stream) => false,
                 () = &mut give_up => false,
             };
-            if answered && !is_settled(&self.tap.hub.ledger(), send) {
-                self.tap.feed(EventKind::Deadline { send });
+            if answered && !is_settled(&self.tap.hub.ledger(), send) && self.check_congestion().is_ok() {
+                self.tap.feed(if self.is_hurried() {
+                    EventKind::Abandoned { send }
+                } else {
+                    EventKind::Deadline { send }
+                });
             }
             tries += 1;
             let is_throttled = self.look(send, Exchange::status).flatten() == Some(429) && tries < MAX_THROTTLED_TRIES;
@@ -130,6 +134,7 @@ impl Client {
 
     async fn greeting(&self, send: Option<SendId>, accepts: impl Fn(&Value) -> Option<String>) -> Greeting {
         let told = send
+            .filter(|_| self.tap.state().dismissal().is_none())
             .and_then(|send| {
                 self.look(send, |it| Some((read_greeting(it, accepts, &self.server.settings)?, it.settled)))
             })

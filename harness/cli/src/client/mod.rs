@@ -30,7 +30,10 @@ pub use server::Server;
 use tokio::sync::mpsc;
 pub use waiting::Lost;
 
-use crate::transport::{Http, Stdio, Tap};
+use crate::transport::{Http, Limit, Process, Stdio, Tap};
+
+/// Our answers on stdio stay in the ledger, since an error may still come back for each.
+const MAX_PENDING: usize = 4096;
 
 pub struct Client {
     pub server: Rc<Server>,
@@ -90,6 +93,14 @@ impl Client {
         self.tap.state().revision
     }
 
+    /// The process behind this connection, if we started it.
+    fn process(&self) -> Option<Rc<Process>> {
+        match &self.wire {
+            Wire::Stdio(wire) => Some(wire.process.clone()),
+            Wire::Http(_) => self.server.process().filter(|_| self.generation == self.server.generation.get()),
+        }
+    }
+
     /// Looks at an exchange; `None` once the ledger has forgotten it.
     pub fn look<T>(&self, send: SendId, look: impl FnOnce(&Exchange) -> T) -> Option<T> {
         self.tap.hub.ledger().exchange(send).map(look)
@@ -103,7 +114,7 @@ impl Client {
         };
         let hub = &self.tap.hub;
         let outgoing = self.finish(draft);
-        let request = hub.dispatcher().classify(self.id(), outgoing);
+        let request = hub.work(|| hub.dispatcher().classify(self.id(), outgoing));
         if !policy::permits(self, &request) {
             return None;
         }
@@ -127,7 +138,13 @@ impl Client {
     }
 
     async fn answer(&self, ask: &Message, how: Answer) {
-        let (member, value) = match answer(&ask.json, how, &self.server) {
+        if self.tap.state().pending.len() + self.held_asks.borrow().len() > MAX_PENDING {
+            self.tap.dismiss(Limit::Requests);
+        }
+        if self.tap.state().dismissal().is_some() {
+            return;
+        }
+        let (member, value) = match self.tap.hub.work(|| answer(&ask.json, how, &self.server)) {
             Ok(result) => ("result", result),
             Err(error) => ("error", error),
         };

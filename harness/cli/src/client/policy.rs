@@ -10,6 +10,9 @@ use serde_json::Value;
 use super::Client;
 use crate::{options::Options, settings::any_matches};
 
+/// When this many of a method's tools or resources have crossed a limit, the others are spared.
+const KINDS_BEFORE_METHOD: usize = 3;
+
 /// Why a tool is left alone; `None` if it may be called.
 pub fn tool_refusal(options: &Options, ledger: &Ledger, revision: Revision, name: &str) -> Option<&'static str> {
     let risk_at = |revision| ledger.catalog(revision).tools.get(name).map(|tool| tool.risk);
@@ -39,8 +42,9 @@ pub(super) fn permits(client: &Client, request: &Request) -> bool {
         return false;
     }
     let lethal = server.lethal.borrow();
-    if !lethal.is_empty() && Client::kind_of_input(request).is_some_and(|kind| lethal.contains(&kind)) {
-        server.note(client.revision(), "input of a kind that had ended the server was not sent again");
+    let is_lethal = |kind: String| lethal.contains(&kind) || lethal.contains(&request.method);
+    if !lethal.is_empty() && Client::kind_of_input(request).is_some_and(is_lethal) {
+        server.note(client.revision(), "input of a kind that had ended a connection was not sent again");
         return false;
     }
     std::iter::once(&request.json).chain(elements(&request.json)).all(|message| permits_message(client, message))
@@ -83,6 +87,20 @@ fn permits_call(client: &Client, name: &str, arguments: &Value) -> bool {
 }
 
 impl Client {
+    /// Keeps what crossed a limit of ours on this connection from being sent again.
+    pub fn avoid_culprit(&self) {
+        let ledger = self.tap.hub.ledger();
+        let Some(culprit) = self.tap.culprit().and_then(|send| ledger.exchange(send)) else { return };
+        let (method, mut lethal) = (culprit.method(), self.server.lethal.borrow_mut());
+        lethal.extend(Self::kind_of_input(&culprit.request));
+        if lethal.iter().filter(|kind| kind.split(' ').next() == Some(method)).count() >= KINDS_BEFORE_METHOD {
+            lethal.insert(method.to_owned());
+        }
+        if method == "ping" {
+            self.server.ignores_ping.set(true);
+        }
+    }
+
     /// Groups inputs that a server is likely to die of alike. `None` for what must always be sent.
     pub fn kind_of_input(request: &Request) -> Option<String> {
         let params = &request.json["params"];

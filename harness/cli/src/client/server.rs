@@ -62,6 +62,8 @@ pub struct Server {
     pub wants_bare_client: Cell<bool>,
     /// Kinds of input that are known to end the server, and so are not sent again.
     pub lethal: RefCell<HashSet<String>>,
+    /// A suspicion has been tried again.
+    pub has_confirmed: Cell<bool>,
     /// Why testing had to stop.
     pub failure: OnceCell<String>,
     pub activity: RefCell<[Activity; Revision::ALL.len()]>,
@@ -95,6 +97,7 @@ impl Server {
             ignores_ping: Cell::new(false),
             wants_bare_client: Cell::new(false),
             lethal: RefCell::default(),
+            has_confirmed: Cell::new(false),
             failure: OnceCell::new(),
             activity: RefCell::default(),
             scenario: Default::default(),
@@ -206,6 +209,7 @@ pub fn describe_end(ending: &Ending, when: &str) -> String {
             "\nIt gets a minimal environment, as under a real host: pass the variables that it needs with --env NAME[=VALUE].",
         ),
         How::Unreachable(why) | How::Breaking(why) => (format!("the server went away {when}: {why}"), ""),
+        How::Dismissed(why) => (format!("the server could not be tested: {why}"), ""),
         How::Stuck(waited) => {
             (format!("the server ran for {waited:.0?} {when}"), "\nIf it is only slow to start, raise --start-timeout.")
         }

@@ -10,7 +10,8 @@ use mcp_assay_core::{
 };
 use serde_json::json;
 
-use super::{Body, Client, Draft, Wire};
+use super::{Body, Client, Draft};
+use crate::transport::Limit;
 
 /// How long an illegal request is given before the next one goes out. Its reply counts until the end.
 const BRIEFLY: Duration = Duration::from_millis(30);
@@ -20,6 +21,10 @@ const AFTER_A_STRAY: Duration = Duration::from_millis(100);
 const UNUSUALLY_LONG: Duration = Duration::from_millis(200);
 /// Progress extends the timeout, but only to this many times its length.
 const MAX_EXTENSION: u32 = 6;
+/// Once the server's allowance is low, waits are this many times shorter, and silence is not judged.
+const HURRY: u32 = 5;
+/// A reply that no author's code stands behind wastes time if it takes longer than this.
+const SLUGGISH: Duration = Duration::from_secs(1);
 const MAX_RESUMPTIONS: usize = 20;
 
 /// The server has ended, or has stopped answering.
@@ -29,6 +34,20 @@ pub struct Lost;
 impl Client {
     pub fn check_alive(&self) -> Result<(), Lost> {
         if self.tap.state().ending.is_some() || self.server.failure.get().is_some() { Err(Lost) } else { Ok(()) }
+    }
+
+    pub(super) fn is_hurried(&self) -> bool {
+        self.tap.hub.allowance.is_low() && !self.tap.state().confirming
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.server.settings.timeout / if self.is_hurried() { HURRY } else { 1 }
+    }
+
+    /// Ends the connection if what we have waited for in vain may still be on its way.
+    pub(super) fn check_congestion(&self) -> Result<(), Lost> {
+        self.tap.congestion(self.timeout()).inspect(|limit| self.tap.dismiss(*limit));
+        self.check_alive()
     }
 
     /// Waits for the reply to a legal request. For anything else silence is possible, and is shown
@@ -64,41 +83,72 @@ impl Client {
     pub async fn delivered(&self, send: SendId) {
         let is_get = self.look(send, |it| it.is_http("GET")) == Some(true);
         // The head of a GET stream may not come until its first event.
-        let patience = if is_get { self.server.settings.timeout / 20 } else { self.server.settings.timeout };
+        let (started, patience) = (self.tap.hub.now(), self.timeout() / if is_get { 20 } else { 1 });
         let is_taken = |it: &Exchange| it.request.http.is_none() || it.has_event_stream() || it.stream.end.is_some();
-        self.tap.within(patience, |ledger| ledger.exchange(send).is_none_or(is_taken)).await;
+        if !self.tap.within(patience, |ledger| ledger.exchange(send).is_none_or(is_taken)).await && !is_get {
+            self.tap.hub.allowance.spend_waiting(started, self.tap.hub.now());
+        }
     }
 
     /// Waits for the reply, or for a listen's first message, as long as the timeout allows.
     pub async fn reply(&self, send: SendId) -> Result<(), Lost> {
-        // A server that has half died shows it only at its next input, which is sooner than the timeout.
         let is_protocol_only =
             self.look(send, |it| !it.runs_application()) == Some(true) && self.tap.state().last_reply.is_some();
-        if is_protocol_only && self.transport == Transport::Stdio && !self.reply_by(send, Some(UNUSUALLY_LONG)).await? {
+        let is_near = is_protocol_only && self.server.settings.is_local();
+        let is_hurried = self.is_hurried();
+        // A server that has half died shows it only at its next input, which is sooner than the timeout.
+        if is_near && !self.reply_by(send, Some(UNUSUALLY_LONG)).await? {
             self.fence().await?;
         }
-        if self.reply_by(send, None).await? {
-            let was_cut = self.look(send, |it| {
-                it.fate == Some(Fate::Cut) || it.status() >= Some(500) || (it.is_sound() && it.status() == Some(404))
-            }) == Some(true);
+        if self.reply_by(send, (is_near && is_hurried).then_some(UNUSUALLY_LONG)).await? {
+            let (was_cut, took) = self.look(send, |it| (was_cut(it), it.took())).unwrap_or_default();
+            if is_protocol_only && took > Some(SLUGGISH) {
+                self.spend_wait_for(send);
+            }
             return if was_cut { self.fence().await } else { Ok(()) };
         }
+        self.spend_wait_for(send);
+        let is_excused = self.is_hurried() && (is_hurried || self.was_cut_short(send));
+        self.check_congestion()?;
         self.answer_held(Answer::Accept).await;
         self.fence().await?;
-        let Some(Some((is_work, subject))) =
-            self.look(send, |it| it.fate.is_none().then(|| (it.is_sound() && it.runs_application(), it.subject())))
-        else {
-            return Ok(());
+        self.stop_waiting(send, is_excused).await;
+        Ok(())
+    }
+
+    fn spend_wait_for(&self, send: SendId) {
+        let hub = &self.tap.hub;
+        self.look(send, |it| hub.allowance.spend_waiting(it.sent.at, hub.now()));
+    }
+
+    fn was_cut_short(&self, send: SendId) -> bool {
+        self.look(send, |it| self.tap.hub.now() < it.sent.at + self.server.settings.timeout) == Some(true)
+    }
+
+    /// For a request that has had its time, on a server that still answers others.
+    async fn stop_waiting(&self, send: SendId, is_excused: bool) {
+        let overdue = |it: &Exchange| {
+            let is_lively = it.last_heard.is_some_and(|heard| self.tap.hub.now() < heard.at + self.timeout() / 2);
+            let is_work = it.is_sound() && it.runs_application() && it.stray.is_none();
+            it.fate.is_none().then(|| (is_lively, is_work, it.subject()))
         };
-        let had_stray = self.look(send, |it| it.stray.is_some()) == Some(true);
-        self.tap.feed(EventKind::Deadline { send });
-        if is_work && !had_stray {
-            self.server
-                .note(self.revision(), format!("{subject} gave no reply in time; if it is slow, raise --timeout"));
+        let Some((is_lively, is_work, subject)) = self.look(send, overdue).flatten() else { return };
+        self.tap.feed(if is_lively || is_excused {
+            EventKind::Abandoned { send }
+        } else {
+            EventKind::Deadline { send }
+        });
+        if is_lively {
+            let note = format!("{subject} was still sending at our time limit; if it is slow, raise --timeout");
+            self.server.note(self.revision(), note);
+        } else if is_work {
+            let note = format!("{subject} gave no reply in time; if it is slow, raise --timeout");
+            self.server.note(self.revision(), note);
+        }
+        if is_work {
             self.cancel(send).await;
         }
         self.disconnect(send);
-        Ok(())
     }
 
     /// Waits until `patience` after the request. One that is neither cancelled nor waiting for our
@@ -154,7 +204,7 @@ impl Client {
     }
 
     fn deadline(&self, send: SendId, patience: Option<Duration>) -> Duration {
-        let (ledger, state, settings) = (self.tap.hub.ledger(), self.tap.state(), &self.server.settings);
+        let (ledger, state, timeout) = (self.tap.hub.ledger(), self.tap.state(), self.timeout());
         let Some(request) = ledger.exchange(send) else { return Duration::ZERO };
         let refused_to_resume =
             ledger.exchanges().next_back().filter(|it| it.request.continues == Some(send) && it.has_error_status());
@@ -168,8 +218,9 @@ impl Client {
             (_, Some(stray), _) => stray.at.at + AFTER_A_STRAY,
             (_, _, None) => request.sent.at + self.start_patience(),
             (_, _, Some(last_reply)) => {
-                let last_sign = request.related.last().map_or(request.sent, |it| it.at).max(last_reply);
-                (last_sign.at + settings.timeout).min(request.sent.at + settings.timeout * MAX_EXTENSION)
+                let last_sign = request.last_heard.unwrap_or(request.sent).max(last_reply);
+                let longest = self.tap.hub.allowance.patience().clamp(timeout, timeout * MAX_EXTENSION);
+                (last_sign.at + timeout).min(request.sent.at + longest)
             }
         }
     }
@@ -178,7 +229,7 @@ impl Client {
     pub fn start_patience(&self) -> Duration {
         let settings = &self.server.settings;
         match self.server.start_time.get() {
-            Some(usual) => (settings.timeout + usual * 5).min(settings.start_timeout.max(settings.timeout)),
+            Some(usual) => (self.timeout() + usual * 5).min(settings.start_timeout.max(settings.timeout)),
             None if settings.launch.is_none() => (settings.timeout * 3).min(settings.start_timeout),
             None => settings.start_timeout,
         }
@@ -198,7 +249,8 @@ impl Client {
     pub async fn fence(&self) -> Result<(), Lost> {
         self.check_alive()?;
         let is_starting = self.tap.state().last_reply.is_none();
-        let timeout = if is_starting { self.start_patience() } else { self.server.settings.timeout };
+        let (timeout, is_hurried) =
+            (if is_starting { self.start_patience() } else { self.timeout() }, self.is_hurried());
         let mut methods = [self.cheapest_method(), self.list_method().unwrap_or("mcp-assay/unknown")];
         if self.server.ignores_ping.get() {
             methods.reverse();
@@ -224,6 +276,10 @@ impl Client {
             // On HTTP the head comes first; the reply tells the dispatcher how far the server has read.
             self.tap.within(BRIEFLY, |ledger| is_settled(ledger, last)).await;
         }
+        if answered.is_none() {
+            self.tap.hub.allowance.spend_waiting(started, self.tap.hub.now());
+            let _ = self.check_congestion();
+        }
         let broken = fences.last().and_then(|last| self.look(*last, |it| it.stream.end.clone())).flatten();
         let had_head = fences.iter().any(|fence| self.look(*fence, |it| it.head.is_some()) == Some(true));
         for send in fences {
@@ -233,6 +289,7 @@ impl Client {
             (Some(index), _) => self.server.ignores_ping.set(self.server.ignores_ping.get() || index == 1),
             (None, Some((StreamEnd::Broken(why), _))) if had_head => self.give_up(How::Breaking(why)).await,
             (None, Some((StreamEnd::Broken(why), _))) => self.give_up(How::Unreachable(why)).await,
+            (None, _) if is_hurried => self.tap.dismiss(Limit::Patience),
             (None, _) => self.give_up(How::Stuck(timeout)).await,
         }
         self.check_alive()
@@ -250,11 +307,13 @@ impl Client {
 
     /// Records that the server is lost, with its exit status if we started it and it has one.
     pub(super) async fn give_up(&self, how: How) {
-        let process = match &self.wire {
-            Wire::Stdio(wire) => Some(wire.process.clone()),
-            Wire::Http(_) => self.server.process().filter(|_| self.generation == self.server.generation.get()),
-        };
-        let ending = match process {
+        if self.is_hurried() && matches!(how, How::Stuck(_)) && self.tap.state().last_reply.is_none() {
+            self.tap.dismiss(Limit::Patience);
+        }
+        if self.tap.state().ending.is_some() {
+            return;
+        }
+        let ending = match self.process() {
             Some(process) => {
                 process.ending(tokio::time::timeout(AFTER_A_STRAY * 2, process.exited()).await.unwrap_or(how))
             }
@@ -279,6 +338,12 @@ impl Client {
 
 pub(super) fn is_settled(ledger: &Ledger, send: SendId) -> bool {
     ledger.exchange(send).is_none_or(|it| it.fate.is_some())
+}
+
+/// Whether its end could mean that the server is gone.
+fn was_cut(request: &Exchange) -> bool {
+    let is_not_found = request.is_sound() && request.status() == Some(404);
+    request.fate == Some(Fate::Cut) || request.status() >= Some(500) || is_not_found
 }
 
 fn shows_life(fence: &Exchange) -> bool {

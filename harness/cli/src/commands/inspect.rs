@@ -13,6 +13,6 @@ pub fn inspect(flags: Options) -> Result<Status, UsageError> {
     let Options { json, junit, sarif, markdown, html, badge, .. } = flags.clone();
     let options = Options { json, junit, sarif, markdown, html, badge, ..flags.with_config()? };
     each_target(INSPECT, &options, |settings| {
-        supervised(settings, async |server| runner::surface(server, &[INSPECT.to_owned()]).await.0)
+        supervised(settings, async |server| runner::describe(server, &[INSPECT.to_owned()]).await.0)
     })
 }

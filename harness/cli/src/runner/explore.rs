@@ -32,6 +32,7 @@ const PATIENCE_MS: u64 = 1000;
 const MAX_STRAGGLERS: usize = 3;
 /// Changes are looked for after each tool only where that is cheap.
 const MAX_WATCHED_PAGES: usize = 5;
+const MAX_WATCHED_ITEMS: usize = 500;
 const MAX_WATCHED_RESOURCES: usize = 5;
 const MAX_WATCHED_TOOLS: usize = 30;
 
@@ -89,12 +90,14 @@ impl<'a> Explorer<'a> {
         Ok(last.and_then(|send| self.server.hub.ledger().exchange(send)?.result().cloned()).unwrap_or_default())
     }
 
-    /// The items, and the number of pages that gave any result.
-    async fn list(&mut self, list: List) -> Result<(Vec<Value>, usize), Unopened> {
+    /// The names or URIs in order, and the number of pages that gave any result.
+    async fn list(&mut self, list: List) -> Result<(Vec<String>, usize), Unopened> {
         let pages = self.run(Step { list: Some(list.method().to_owned()), ..Step::default() }, Value::Null).await?;
         let ledger = self.server.hub.ledger();
-        let results: Vec<_> = pages.iter().filter_map(|page| ledger.exchange(*page)?.result()).collect();
-        Ok((results.iter().flat_map(|result| elements(&result[list.member()])).cloned().collect(), results.len()))
+        Ok(match ledger.listings.iter().rfind(|it| it.pages.first() == pages.first()) {
+            Some(listing) => (listing.keys.clone(), listing.pages.len()),
+            None => (Vec::new(), pages.iter().filter_map(|page| ledger.exchange(*page)?.result()).count()),
+        })
     }
 
     async fn lists(&mut self) -> Result<(), Unopened> {
@@ -102,16 +105,22 @@ impl<'a> Explorer<'a> {
         for list in List::ALL {
             let is_declared = self.declares(list.capability());
             if is_declared != Some(false) {
-                let (items, pages) = self.list(list).await?;
-                self.survey.items[list as usize] = items;
+                let (keys, pages) = self.list(list).await?;
+                self.survey.take_list(list, keys, self.server.hub.ledger().catalog(self.survey.revision));
                 self.survey.lists.extend((is_declared.is_some() || pages > 0).then_some((list, pages)));
             }
         }
         Ok(())
     }
 
-    fn sample(&self, list: List, most: usize) -> Vec<Value> {
-        self.sample_of(self.survey.items(list), list.noun(), most)
+    /// It ends early when the server's allowance runs low, which is then kept for the cases.
+    fn sample(&self, list: List, most: usize) -> impl Iterator<Item = Value> + use<'a> {
+        let ledger = self.server.hub.ledger();
+        let keys = self.sample_of(self.survey.keys(list), list.noun(), most);
+        let items: Vec<_> =
+            keys.iter().filter_map(|key| ledger.catalog(self.survey.revision).item(list, key)).collect();
+        let allowance = &self.server.hub.allowance;
+        items.into_iter().take_while(|_| !allowance.is_low())
     }
 
     fn sample_of<T: Clone>(&self, items: &[T], noun: &str, most: usize) -> Vec<T> {
@@ -179,14 +188,17 @@ impl<'a> Explorer<'a> {
     fn learn(&mut self, index: usize, sends: &[SendId]) {
         let (ledger, call) = (self.server.hub.ledger(), &mut self.survey.calls[index]);
         for exchange in sends.iter().filter_map(|send| ledger.exchange(*send)) {
-            (call.took, call.succeeded) = (exchange.took(), exchange.succeeded());
+            // What is large is as good as unanswered: it is not asked for again.
+            (call.took, call.succeeded) = (exchange.took().filter(|_| !exchange.is_large()), exchange.succeeded());
             call.progress_reports += exchange.related("notifications/progress").count();
             call.logs
                 .extend(exchange.related("notifications/message").filter_map(|log| severity(&log.params()["level"])));
             let requests = exchange.related.iter().filter(|it| it.kind == Kind::Request && it.method() != "ping");
             let embedded = exchange.input_required().into_iter().flat_map(|result| members(&result["inputRequests"]));
             call.asks.extend(requests.map(|it| &it.json).chain(embedded.map(|(_, ask)| ask)).cloned());
-            if let Some(result) = exchange.result().filter(|_| exchange.succeeded() && call.is_tool()) {
+            if let Some(result) =
+                exchange.result().filter(|_| exchange.succeeded() && call.is_tool() && !exchange.is_large())
+            {
                 self.hints.learn(result);
             }
         }
@@ -201,7 +213,7 @@ impl<'a> Explorer<'a> {
         let mut seen = if is_watched { self.look_for_changes(true).await? } else { HashMap::new() };
         let (started, mut unsuccessful) = (self.server.hub.now(), Vec::new());
         for (count, (name, tool)) in tools.iter().enumerate() {
-            if self.server.hub.now() - started > TOOL_TIME {
+            if self.server.hub.now() - started > TOOL_TIME || self.server.hub.allowance.is_low() {
                 self.server.note(
                     revision,
                     format!("{count} of {} permitted tools were called in the time allowed", tools.len()),
@@ -230,7 +242,7 @@ impl<'a> Explorer<'a> {
             );
         }
         // A later tool may have given the value that an earlier one needed.
-        for (name, tool) in unsuccessful {
+        for (name, tool) in unsuccessful.into_iter().take_while(|_| !self.server.hub.allowance.is_low()) {
             for params in self.examples(name, tool).into_iter().take(2).map(|it| json!({"name": name, "arguments": it}))
             {
                 if !self.survey.calls.iter().any(|call| call.params == params) {
@@ -244,7 +256,7 @@ impl<'a> Explorer<'a> {
 
     fn permitted_tools(&self) -> Vec<(String, Rc<Tool>)> {
         let (ledger, revision) = (self.server.hub.ledger(), self.survey.revision);
-        let names = self.survey.items(List::Tools).iter().filter_map(|tool| tool["name"].as_str());
+        let names = self.survey.keys(List::Tools).iter().map(String::as_str);
         let permitted =
             names.filter(|name| tool_refusal(&self.server.settings.options, &ledger, revision, name).is_none());
         let tools =
@@ -255,7 +267,9 @@ impl<'a> Explorer<'a> {
     fn examples(&self, name: &str, tool: &Tool) -> Vec<Value> {
         let supplied = self.server.settings.options.tools.get(name).into_iter().flat_map(|it| &it.arguments);
         let mut examples: Vec<Value> = supplied.cloned().map(Value::Object).collect();
-        examples.extend(tool.input.valid_examples(&self.hints).into_iter().filter(Value::is_object));
+        examples.extend(
+            self.server.hub.work(|| tool.input.valid_examples(&self.hints)).into_iter().filter(Value::is_object),
+        );
         // A server that keeps to the client's roots refuses every path but ours.
         let keeps_to_roots = self.server.hub.ledger().connections().any(|it| it.heard("roots/list").next().is_some());
         if let Some((mut example, root)) = examples.first().cloned().filter(|_| keeps_to_roots).zip(self.server.root())
@@ -275,9 +289,9 @@ impl<'a> Explorer<'a> {
         let mut seen = HashMap::new();
         for (list, pages) in self.survey.lists.clone() {
             let announces = self.declares(&format!("{}.listChanged", list.capability())) == Some(true);
-            if announces && list != List::Templates && (1..=MAX_WATCHED_PAGES).contains(&pages) {
-                let keys = self.list(list).await?.0.iter().map(|item| item[list.key()].clone()).collect();
-                seen.insert(list.method().to_owned(), keys);
+            let is_cheap = self.survey.keys(list).len() <= MAX_WATCHED_ITEMS;
+            if announces && is_cheap && list != List::Templates && (1..=MAX_WATCHED_PAGES).contains(&pages) {
+                seen.insert(list.method().to_owned(), self.list(list).await?.0.into());
             }
         }
         let is_watchable =
@@ -318,7 +332,7 @@ impl<'a> Explorer<'a> {
                 continue;
             };
             let mut context = SimpleContext::new();
-            for variable in template.variables() {
+            for variable in template.variables().take(MAX_OTHERS) {
                 let reference = json!({"type": "ref/resource", "uri": template.as_str()});
                 context.insert(variable.as_str(), self.argument(&reference, variable.as_str(), &item).await?);
             }

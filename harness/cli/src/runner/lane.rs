@@ -5,7 +5,7 @@ use std::{rc::Rc, time::Duration};
 
 use mcp_assay_core::{
     case::{Profile, Session},
-    event::{EventKind, Transport},
+    event::{ConnectionId, EventKind, Transport},
     ledger::Flaw,
 };
 use mcp_assay_spec::Revision;
@@ -56,6 +56,12 @@ impl Lane {
         self.client = client;
     }
 
+    /// Its connection, if it is the main lane.
+    pub fn main_connection(&self) -> Option<ConnectionId> {
+        let is_main = (self.session, self.profile) == (Session::Main, Profile::Host);
+        self.client.as_ref().filter(|_| is_main).map(|client| client.id())
+    }
+
     pub fn was_opened(&self) -> bool {
         self.was_opened || self.client.is_some()
     }
@@ -77,8 +83,14 @@ impl Lane {
         if let Some(client) = self.client.clone().filter(|_| self.is_open()) {
             return Ok(client);
         }
+        let (hub, was_dismissed) =
+            (self.server.hub.clone(), self.client.as_ref().is_some_and(|it| it.tap.state().dismissal().is_some()));
+        let started = hub.now();
         self.close().await;
         let client = self.open().await?;
+        if was_dismissed {
+            hub.allowance.spend_waiting(started, hub.now());
+        }
         self.was_opened = true;
         Ok(self.client.insert(client).clone())
     }
@@ -166,7 +178,18 @@ impl Lane {
         is_usable
     }
 
+    /// Nothing is played once the server has spent its allowance.
     pub async fn run(&mut self, job: Rc<Job>) -> Result<Played, Unopened> {
+        let hub = self.server.hub.clone();
+        if hub.allowance.is_spent() {
+            return Ok(Played::default());
+        }
+        self.play_and_confirm(job)
+            .await
+            .or_else(|it| if hub.allowance.is_spent() { Ok(Played::default()) } else { Err(it) })
+    }
+
+    async fn play_and_confirm(&mut self, job: Rc<Job>) -> Result<Played, Unopened> {
         let server = self.server.clone();
         let turn = if job.needs_the_server_alone && server.transport.get() != Transport::Stdio {
             (None, Some(server.turn.write().await))
@@ -181,6 +204,10 @@ impl Lane {
         let played = job.play(&client).await;
         drop(turn);
         self.history.push(job);
+        if client.tap.state().dismissal().is_some() {
+            client.avoid_culprit();
+            return Ok(played);
+        }
         let is_lost = client.tap.state().loss().is_some();
         // A process that never spoke failed to start, whatever it was sent.
         if is_lost
@@ -203,7 +230,8 @@ impl Lane {
         let _alone = if is_shared { Some(server.turn.write().await) } else { None };
         let history = std::mem::take(&mut self.history);
         self.confirmations += 1;
-        if self.confirmations > MAX_CONFIRMATIONS || server.failure.get().is_some() {
+        let is_too_dear = server.has_confirmed.replace(true) && server.hub.allowance.is_low() && !suspect.has_exited();
+        if self.confirmations > MAX_CONFIRMATIONS || is_too_dear || server.failure.get().is_some() {
             server.note(self.revision, "the server failed so often that not every failure was confirmed");
             return Ok(());
         }

@@ -22,10 +22,13 @@ use mcp_assay_core::case::Case;
 use mcp_assay_reports::{Offer, Report, RuleResult, Run, TargetError, ToolLeftAlone};
 use mcp_assay_spec::Revision;
 pub use play::{EXPECTATION_RULE, put};
-pub use surface::{Offered, surface};
+pub use surface::{Offered, describe, surface};
 
 use self::negotiate::{Agreement, Offers};
-use crate::client::{Client, Server, tool_refusal};
+use crate::{
+    client::{Client, Server, tool_refusal},
+    transport::Limit,
+};
 
 pub enum Plan {
     /// Explore the server, and run the built-in cases.
@@ -93,7 +96,7 @@ pub fn report(
         tool_version: env!("CARGO_PKG_VERSION").to_owned(),
         command: subcommand[0].clone(),
         strict: settings.options.strict,
-        duration_ms: server.hub.now().as_millis().try_into().unwrap_or(u64::MAX),
+        duration_ms: server.hub.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
         revisions: offers.into_iter().map(offer).collect(),
         profiles: Vec::from_iter(tested.first().and_then(|(revision, _)| profile::of(server, *revision))),
         runs: tested
@@ -102,6 +105,26 @@ pub fn report(
             .collect(),
         errors: Vec::from_iter(failure),
         ..Report::default()
+    }
+}
+
+/// Says which of our own limits were crossed, and so what went untested.
+fn note_limits(server: &Server, revision: Revision) {
+    let (ledger, allowance) = (server.hub.ledger(), &server.hub.allowance);
+    let connections = || ledger.connections().filter(|it| it.revision == revision);
+    for why in connections().filter_map(|it| it.dismissal()).filter(|why| *why != Limit::Allowance.to_string()) {
+        server.note(revision, format!("{why}, so we ended that connection"));
+    }
+    if connections().any(|it| it.frame_dropped.is_some()) {
+        server.note(revision, format!("{}, so it was not judged", Limit::MessageSize));
+    }
+    if ledger.catalog(revision).is_overfull {
+        server.note(revision, "the lists went past our limit on time or memory, so some items were not judged");
+    }
+    if allowance.is_spent() {
+        server.note(revision, format!("{}, so some cases did not run", Limit::Allowance));
+    } else if allowance.is_low() {
+        server.note(revision, "the time lost to the server came near our limit (--max-stall), so later waits were short, and silence was not judged");
     }
 }
 
@@ -116,10 +139,8 @@ fn summarize(server: &Server, revision: Revision, extra: Vec<RuleResult>, plan: 
             finding.rerun = settings.rerun(subcommand, revision, rule);
         }
     }
+    note_limits(server, revision);
     let ledger = server.hub.ledger();
-    if ledger.connections().any(|it| it.revision == revision && it.frame_dropped.is_some()) {
-        server.note(revision, "a message past our limit of 64 MiB was dropped, so it was not judged");
-    }
     let catalog = ledger.catalog(revision);
     let activity = std::mem::take(&mut server.activity.borrow_mut()[revision as usize]);
     let left_alone = |name: &String| {

@@ -220,7 +220,8 @@ async fn offer_handshake(server: &Rc<Server>, offer: Revision, may_fall_back: bo
         return Attempt { greeting: first, client: Some(client) };
     }
     server.wants_bare_client.set(client.profile.get() == Profile::Bare);
-    client.finish_handshake(BEFORE_INITIALIZED).await;
+    let is_tested = server.settings.named_revisions() != [Revision::NEWEST] || server.settings.wants_all_revisions();
+    client.finish_handshake(if is_tested { BEFORE_INITIALIZED } else { Duration::ZERO }).await;
     Attempt { greeting, client: Some(client) }
 }
 

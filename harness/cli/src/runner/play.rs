@@ -1,10 +1,10 @@
 //! Carries out the steps of a case on a connection.
 
-use std::{rc::Rc, time::Duration};
+use std::{collections::HashSet, rc::Rc, time::Duration};
 
 use mcp_assay_core::{
     case::{Action, Answer, Case, Mismatch, Profile, Step, Variables, Wait, select},
-    event::SendId,
+    event::{SendId, Transport},
     ledger::{Exchange, Ledger},
     protocol::{List, blocks},
 };
@@ -17,7 +17,9 @@ use crate::client::{Body, Client, Draft, Lost};
 pub const EXPECTATION_RULE: &str = "case/expectation";
 /// What `await` names to wait for every call that is still running.
 pub const EVERYTHING: &str = "*";
-const MAX_PAGES: usize = 2000;
+const MAX_PAGES: usize = 10_000;
+/// How many timeouts the pages of one list may take together.
+const PAGING_TIMEOUTS: u32 = 2;
 
 /// A case with values for its variables: one set, or several that run together.
 pub struct Job {
@@ -178,7 +180,12 @@ impl Player<'_> {
                 let Some(send) = named(name)? else { return Ok(()) };
                 client.cancel(send).await;
                 // A server that waits for a held answer may read nothing else.
-                return Ok(if client.answering.get() == Answer::Hold { Ok(()) } else { client.fence().await }?);
+                match client.answering.get() {
+                    Answer::Hold if client.transport == Transport::Stdio => client.let_it_work().await,
+                    Answer::Hold => {}
+                    _ => client.fence().await?,
+                }
+                return Ok(());
             }
             Action::Disconnect(name) => {
                 named(name)?.inspect(|send| client.disconnect(*send));
@@ -253,20 +260,21 @@ impl Player<'_> {
     }
 
     async fn list(&mut self, method: &str, step: &Step, variables: &Variables) -> Result<(), Stop> {
-        let (client, mut cursors) = (self.client, Vec::<Value>::new());
+        let (client, hub) = (self.client, &self.client.tap.hub);
         List::from_method(method).ok_or_else(|| format!("{method} is not a method that lists"))?;
-        while cursors.len() < MAX_PAGES {
-            let params = cursors.last().map(|cursor| json!({"cursor": cursor}));
+        let (started, mut cursors, mut params) = ((hub.now(), hub.elapsed()), HashSet::new(), None);
+        let has_time = || hub.elapsed() - started.1 < client.timeout() * PAGING_TIMEOUTS;
+        while cursors.is_empty() || (cursors.len() < MAX_PAGES && has_time() && hub.memory.has_room_for_lists()) {
             let page = edited(client.request(method, params), step, variables)?;
             let Some(send) = client.ask(Body::Json(page).into()).await? else { return Ok(()) };
             self.played.sends.push(send);
-            let next = client.look(send, |it| it.result().map(|result| result["nextCursor"].clone())).flatten();
-            let Some(next) = next.filter(|next| next.is_string() && !cursors.contains(next)) else { return Ok(()) };
-            cursors.push(next);
+            let next = client.look(send, |it| Some(it.result()?["nextCursor"].as_str()?.to_owned())).flatten();
+            let Some(next) = next.filter(|next| cursors.insert(next.clone())) else { return Ok(()) };
+            params = Some(json!({"cursor": next}));
         }
-        client
-            .server
-            .note(client.revision(), format!("{method} was followed for {MAX_PAGES} pages, which is our limit"));
+        hub.allowance.spend_waiting(started.0, hub.now());
+        let note = format!("{method} went past our limit on pages, time (--timeout) or memory, so the rest is unread");
+        client.server.note(client.revision(), note);
         Ok(())
     }
 

@@ -138,7 +138,7 @@ pub fn completions(survey: &Survey) -> Vec<Value> {
 pub fn invalid_calls(sets: &Sets) -> Vec<Value> {
     let mut calls: Vec<_> = tools(sets, |_| true)
         .flat_map(|(known, tool)| {
-            let broken = tool.input.invalid_examples(&known.params["arguments"]);
+            let broken = sets.server.hub.work(|| tool.input.invalid_examples(&known.params["arguments"]));
             // A tool that runs anyway would cost its full time for each.
             let most = if known.is_quick() { usize::MAX } else { 2 };
             broken.into_iter().take(most).enumerate().map(|(rank, it)| (rank, known.with_arguments(it.value)))
@@ -258,7 +258,7 @@ pub fn traversals(sets: &Sets) -> Vec<Value> {
 
 fn tools<'a>(sets: &'a Sets, fits: impl Fn(&Call) -> bool) -> impl Iterator<Item = (&'a Call, Rc<Tool>)> {
     let known = sets.survey.pick(MAX_TOOLS, |it| it.is_tool() && fits(it)).into_iter();
-    known.filter_map(|it| {
+    known.take_while(|_| !sets.server.hub.allowance.is_low()).filter_map(|it| {
         Some((it, sets.server.hub.ledger().catalog(sets.survey.revision).tools.get(it.name())?.clone()))
     })
 }

@@ -82,10 +82,7 @@ impl Sets<'_> {
         let (survey, mut variables) = (self.survey, Variables::default());
         let is_stateless = survey.revision.is_stateless();
         let cheapest = if is_stateless { "server/discover" } else { "ping" };
-        // The list with the fewest items is the cheapest to ask for again and again.
-        let served =
-            survey.lists.iter().filter(|(list, pages)| *pages > 0 && *list != List::Templates).map(|(list, _)| *list);
-        let list = served.min_by_key(|list| survey.items(*list).len() / 200).map(List::method);
+        let list = survey.cheapest_list().map(List::method);
         variables.set("revision", survey.revision.as_str());
         variables.set("ping", list.filter(|_| self.server.ignores_ping.get()).unwrap_or(cheapest));
         variables.set("list", list.unwrap_or(cheapest));
@@ -153,7 +150,7 @@ impl Sets<'_> {
 
     fn resources(&self, most: usize) -> Vec<Value> {
         let is_denied = |uri: &&str| crate::settings::any_matches(&self.server.settings.options.deny_resource, uri);
-        let uris = self.survey.items(List::Resources).iter().filter_map(|it| it["uri"].as_str());
+        let uris = self.survey.keys(List::Resources).iter().map(String::as_str);
         uris.filter(|uri| !is_denied(uri)).take(most).map(Value::from).collect()
     }
 
@@ -246,8 +243,11 @@ impl Sets<'_> {
             .rev()
             .filter(has_state)
             .filter(|it| it.request.continues.is_none() && !continued.contains(&it.id));
-        let by_the_host =
-            abandoned.filter(|it| *it.request.client == crate::client::capabilities(Default::default(), it.revision));
+        // Only the main lane's, so that the verdict does not depend on which lane ran last.
+        let by_the_host = abandoned.filter(|it| {
+            let is_main = self.survey.main.get() == Some(it.connection);
+            is_main && *it.request.client == crate::client::capabilities(Default::default(), it.revision)
+        });
         by_the_host.filter_map(|it| Some(call(it.method(), retry_params(it, Answer::Accept, self.server)?))).collect()
     }
 

@@ -35,8 +35,12 @@ impl Queue<'_> {
         while let Some(case) = self.cases.first().filter(|case| case.stage <= last && self.blocked.is_none()) {
             // A connection that has ended is not opened again only to be closed.
             let is_moot = case.stage == Stage::Closing && !self.lane.is_open() && self.lane.was_opened();
-            let jobs =
-                if is_moot { Vec::new() } else { sets.jobs(case, false).expect("built-in cases name known sets") };
+            let hub = &sets.server.hub;
+            let jobs = if is_moot || hub.allowance.is_spent() {
+                Vec::new()
+            } else {
+                sets.jobs(case, false).expect("built-in cases name known sets")
+            };
             for job in jobs {
                 if case.stage == Stage::Closing {
                     self.lane.collect_silences().await;
@@ -45,6 +49,7 @@ impl Queue<'_> {
                     self.blocked = Some(unopened);
                     return;
                 }
+                sets.survey.main.set(self.lane.main_connection().or(sets.survey.main.get()));
             }
             self.cases.remove(0);
         }
@@ -62,6 +67,7 @@ pub async fn run_suite(
     client: Option<Rc<Client>>,
     cases: &[Rc<Case>],
 ) -> Vec<RuleResult> {
+    server.hub.allowance.limit_to(server.settings.max_stall);
     let cases = if server.settings.needs_cases() { cases } else { &[] };
     let mut queues = queues(server, revision, client, cases);
     borrow_annotations(server, revision, &mut queues[0].lane).await;
@@ -92,6 +98,10 @@ pub async fn run_suite(
         join_all(queues.iter_mut().map(|queue| queue.finish(&sets))).await;
     }
     drop(side_by_side);
+    if server.hub.allowance.is_spent() {
+        join_all(queues.iter_mut().map(|queue| queue.lane.close())).await;
+        return Vec::new();
+    }
 
     // Copies of a server may fight over a lock or a port. That is no finding, so go on one at a time.
     if queues.iter().any(|queue| !queue.cases.is_empty()) {

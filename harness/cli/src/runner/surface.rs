@@ -15,6 +15,7 @@ use super::{
     explore::Explorer,
     lane::{Lane, Unopened},
     report,
+    survey::Survey,
 };
 use crate::client::{Client, Server};
 
@@ -26,19 +27,35 @@ pub struct Offered {
     pub items: [Vec<Value>; 4],
 }
 
-/// Newest revision first. The report has an error if any list is incomplete.
-pub async fn surface(server: &Rc<Server>, subcommand: &[String]) -> (Report, Vec<Offered>) {
+/// The greeting and the lists of each revision, newest first. The report has an error if any list is incomplete.
+pub async fn describe(server: &Rc<Server>, subcommand: &[String]) -> (Report, Vec<(Value, Survey)>) {
     let (found, offers) = at_each_revision(server, async |revision, client| {
-        let offered = offered(server, revision, client).await;
-        offered.map_err(|Unopened(why)| server.failure.set(why)).ok()
+        listed(server, revision, client).await.map_err(|Unopened(why)| server.failure.set(why)).ok()
     })
     .await;
     let tested = found.iter().map(|(revision, _)| (*revision, Vec::new())).collect();
     let report = report(server, tested, offers, &Plan::Cases(Vec::new()), subcommand);
-    (report, found.into_iter().filter_map(|(_, offered)| offered).collect())
+    (report, found.into_iter().filter_map(|(_, listed)| listed).collect())
 }
 
-async fn offered(server: &Rc<Server>, revision: Revision, client: Option<Rc<Client>>) -> Result<Offered, Unopened> {
+/// The same, with every item whole.
+pub async fn surface(server: &Rc<Server>, subcommand: &[String]) -> (Report, Vec<Offered>) {
+    let (report, found) = describe(server, subcommand).await;
+    // Whole items take ten times the memory, so they wait until the server has no more to say.
+    let ledger = server.hub.ledger();
+    let offered = |(greeting, survey): (Value, Survey)| {
+        let (revision, catalog) = (survey.revision, ledger.catalog(survey.revision));
+        let items = List::ALL.map(|list| survey.keys(list).iter().filter_map(|key| catalog.item(list, key)).collect());
+        Offered { revision, greeting, items }
+    };
+    (report, found.into_iter().map(offered).collect())
+}
+
+async fn listed(
+    server: &Rc<Server>,
+    revision: Revision,
+    client: Option<Rc<Client>>,
+) -> Result<(Value, Survey), Unopened> {
     let _alone = server.copies.write().await;
     let mut lane = Lane::new(server, revision, Session::Main, Profile::Host);
     lane.adopt(client);
@@ -59,6 +76,6 @@ async fn offered(server: &Rc<Server>, revision: Revision, client: Option<Rc<Clie
         Some((list, _)) => {
             Err(Unopened(format!("{} could not be read to its end; `mcp-assay check` says why", list.method())))
         }
-        None => Ok(Offered { revision, greeting: greeting.unwrap_or_default(), items: survey.items }),
+        None => Ok((greeting.unwrap_or_default(), survey)),
     }
 }

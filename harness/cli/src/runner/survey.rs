@@ -1,20 +1,29 @@
 //! What exploring has learned about a server.
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
-use mcp_assay_core::protocol::List;
+use mcp_assay_core::{event::ConnectionId, ledger::Catalog, protocol::List};
 use mcp_assay_spec::Revision;
 use serde_json::{Value, json};
 
 /// A call that takes this long leaves time to cancel it, or to send something while it runs.
 pub const SLOW: Duration = Duration::from_millis(80);
 
+const MAX_ITEMS: usize = 1000;
+const MAX_REPEATED_ITEMS: usize = 10_000;
+/// Pages up to this size cost about the same.
+const SMALL_PAGE: usize = 200;
+
 pub struct Survey {
     pub revision: Revision,
     /// The lists that the server declares or serves, each with its number of pages.
     pub lists: Vec<(List, usize)>,
-    /// The items of each list, in order.
-    pub items: [Vec<Value>; 4],
+    /// The names or URIs of each list, in order.
+    keys: [Vec<String>; 4],
+    /// The items of each list, or of a long one as many as are spread over it.
+    items: [Vec<Value>; 4],
+    /// The connection that the main lane has now.
+    pub main: Cell<Option<ConnectionId>>,
     pub calls: Vec<Call>,
     /// Calls that were seen to change a list or a resource, each with the resource's URI.
     pub changes: Vec<(Value, Option<String>)>,
@@ -68,7 +77,24 @@ pub fn call(method: &str, params: Value) -> Value {
 
 impl Survey {
     pub fn new(revision: Revision) -> Self {
-        Self { revision, lists: Vec::new(), items: Default::default(), calls: Vec::new(), changes: Vec::new() }
+        Self {
+            revision,
+            lists: Vec::new(),
+            keys: Default::default(),
+            items: Default::default(),
+            main: Cell::new(None),
+            calls: Vec::new(),
+            changes: Vec::new(),
+        }
+    }
+
+    pub fn take_list(&mut self, list: List, keys: Vec<String>, catalog: &Catalog) {
+        self.items[list as usize] = spread(&keys, MAX_ITEMS).filter_map(|key| catalog.item(list, key)).collect();
+        self.keys[list as usize] = keys;
+    }
+
+    pub fn keys(&self, list: List) -> &[String] {
+        &self.keys[list as usize]
     }
 
     pub fn items(&self, list: List) -> &[Value] {
@@ -79,9 +105,20 @@ impl Survey {
         self.lists.iter().any(|(own, _)| *own == list)
     }
 
+    /// The list with the smallest pages, if they are cheap enough to stand for any request.
+    pub fn cheapest_list(&self) -> Option<List> {
+        let served = self.lists.iter().filter(|(list, pages)| *pages > 0 && *list != List::Templates);
+        let page_sizes = served.map(|(list, pages)| (*list, self.keys(*list).len() / pages));
+        let (list, size) = page_sizes.min_by_key(|(_, size)| size / SMALL_PAGE)?;
+        (size <= MAX_ITEMS).then_some(list)
+    }
+
     /// The methods of the lists that are short enough to fetch again and again.
     pub fn short_lists(&self, max_pages: usize) -> Vec<&'static str> {
-        self.lists.iter().filter(|(_, pages)| (1..=max_pages).contains(pages)).map(|(list, _)| list.method()).collect()
+        let is_short = |(list, pages): &&(List, usize)| {
+            (1..=max_pages).contains(pages) && self.keys(*list).len() <= MAX_REPEATED_ITEMS
+        };
+        self.lists.iter().filter(is_short).map(|(list, _)| list.method()).collect()
     }
 
     /// One call for each name that `fits`, successes first. Calls that change things are left out.

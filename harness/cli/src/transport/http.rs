@@ -23,12 +23,14 @@ use tokio::{
 };
 use url::Url;
 
-use super::Tap;
+use super::{Tap, intake::Intake};
 use crate::settings::Settings;
 
 /// What a server that may be in production is asked to bear.
 const REMOTE_INTERVAL: Duration = Duration::from_millis(50);
 const REMOTE_IN_FLIGHT: usize = 4;
+/// Each takes a socket, and a process may have only 256 on macOS.
+const LOCAL_IN_FLIGHT: usize = 128;
 const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// Paces the requests of all connections to one server.
@@ -40,7 +42,8 @@ pub struct Throttle {
 
 impl Throttle {
     pub fn new(local: bool) -> Self {
-        let (interval, in_flight) = if local { (Duration::ZERO, 1024) } else { (REMOTE_INTERVAL, REMOTE_IN_FLIGHT) };
+        let (interval, in_flight) =
+            if local { (Duration::ZERO, LOCAL_IN_FLIGHT) } else { (REMOTE_INTERVAL, REMOTE_IN_FLIGHT) };
         Self { interval, next: Cell::new(Instant::now()), in_flight: Semaphore::new(in_flight).into() }
     }
 
@@ -117,7 +120,7 @@ impl Http {
             let response = request.send().await;
             drop(permit);
             let outcome = async { receive(response?, send, &tap, &throttle).await }.await;
-            let end = outcome.map_or_else(|error| StreamEnd::Broken(cause(&error)), |()| StreamEnd::Finished);
+            let end = outcome.unwrap_or_else(|error| StreamEnd::Broken(cause(&error)));
             open.borrow_mut().remove(&send);
             tap.feed(EventKind::StreamEnded { send, end });
         });
@@ -162,32 +165,32 @@ pub fn head_of(response: &Response) -> ResponseHead {
     ResponseHead { status: response.status().as_u16(), headers: Headers(headers.collect()) }
 }
 
-async fn receive(mut response: Response, send: SendId, tap: &Tap, throttle: &Throttle) -> reqwest::Result<()> {
+async fn receive(mut response: Response, send: SendId, tap: &Tap, throttle: &Throttle) -> reqwest::Result<StreamEnd> {
     let head = head_of(&response);
     let is_event_stream = head.is_event_stream();
     throttle.obey(&head);
     tap.feed(EventKind::Head { send, head });
-    let feed = |frame| tap.feed(EventKind::Frame { stream: Some(send), frame });
+    let mut intake = Intake::new(tap.clone(), Some(send));
     if is_event_stream {
         let mut events = SseDecoder::default();
         while let Some(chunk) = response.chunk().await? {
-            events.push(&chunk).into_iter().for_each(feed);
+            if !intake.take(chunk.len(), events.push(&chunk), events.held()).await {
+                return Ok(StreamEnd::ClosedByClient);
+            }
         }
-        events.finish().into_iter().for_each(feed);
-        return Ok(());
+        intake.take(0, events.finish(), 0).await;
+        return Ok(StreamEnd::Finished);
     }
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         bytes.extend_from_slice(&chunk);
-        if bytes.len() > MAX_FRAME_BYTES {
-            feed(Frame::too_long());
-            return Ok(());
+        let too_long = (bytes.len() > MAX_FRAME_BYTES).then(Frame::too_long);
+        if !intake.take(chunk.len(), too_long, bytes.len()).await {
+            return Ok(StreamEnd::ClosedByClient);
         }
     }
-    if !bytes.is_empty() {
-        feed(Frame { bytes, framing: Framing::Body });
-    }
-    Ok(())
+    let body = (!bytes.is_empty()).then_some(Frame { bytes, framing: Framing::Body });
+    Ok(if intake.take(0, body, 0).await { StreamEnd::Finished } else { StreamEnd::ClosedByClient })
 }
 
 /// The innermost error, which names the cause and not the URL.

@@ -1,13 +1,19 @@
 //! Transports move bytes and report what happens. They send what they are told, malformed or not.
 
+mod allowance;
 mod http;
+mod hub;
+mod intake;
+mod memory;
 mod platform;
 mod process;
 mod stdio;
 mod tap;
 
 pub use http::{Http, Throttle, cause, client, head_of};
+pub use hub::Hub;
+pub use intake::Limit;
 pub use platform::{adopt_orphans, end_all_processes, interrupted, listening_addresses};
 pub use process::{Launch, Process};
 pub use stdio::Stdio;
-pub use tap::{Hub, Tap};
+pub use tap::Tap;

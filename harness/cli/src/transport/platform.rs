@@ -107,6 +107,17 @@ pub fn listening_addresses(process: u32, port: u16) -> Vec<IpAddr> {
     }
 }
 
+/// Whether a process or a descendant is running, or waits only for a core. Known only on Linux.
+pub fn is_at_work(process: u32) -> bool {
+    #[cfg(target_os = "linux")]
+    return linux::is_at_work(process.cast_signed());
+    #[cfg(not(target_os = "linux"))]
+    {
+        let _ = process;
+        false
+    }
+}
+
 /// Completes when we are told to stop, with the exit status that is customary for that signal.
 #[cfg(unix)]
 pub fn interrupted() -> io::Result<impl Future<Output = u8>> {
@@ -183,9 +194,17 @@ mod linux {
         found.split_off(1)
     }
 
+    fn tree(root: i32) -> impl Iterator<Item = Process> {
+        descendants(root).into_iter().chain([root]).filter_map(|id| Process::new(id).ok())
+    }
+
+    pub fn is_at_work(root: i32) -> bool {
+        let threads = tree(root).filter_map(|process| process.tasks().ok()).flatten().flatten();
+        threads.filter_map(|thread| thread.stat().ok()).any(|it| matches!(it.state, 'R' | 'D'))
+    }
+
     pub fn listening_addresses(root: i32, port: u16) -> Vec<IpAddr> {
-        let tree = descendants(root).into_iter().chain([root]).filter_map(|id| Process::new(id).ok());
-        let files = tree.filter_map(|process| process.fd().ok()).flatten().flatten();
+        let files = tree(root).filter_map(|process| process.fd().ok()).flatten().flatten();
         let sockets: HashSet<_> = files
             .filter_map(|file| if let FDTarget::Socket(inode) = file.target { Some(inode) } else { None })
             .collect();

@@ -79,6 +79,10 @@ impl Process {
         self.group.id()
     }
 
+    pub fn is_at_work(&self) -> bool {
+        self.exit().is_none() && platform::is_at_work(self.id())
+    }
+
     pub fn exit(&self) -> Option<How> {
         self.exit.borrow().clone()
     }
@@ -102,7 +106,7 @@ impl Process {
 }
 
 async fn keep_tail(mut pipe: impl AsyncReadExt + Unpin, tail: Rc<RefCell<Vec<u8>>>) {
-    let mut chunk = vec![0; STDERR_KEPT];
+    let mut chunk = vec![0; 4 * STDERR_KEPT];
     while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
         let mut tail = tail.borrow_mut();
         tail.extend_from_slice(&chunk[..length]);

@@ -4,7 +4,7 @@ use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use mcp_assay_core::{
     event::{EventKind, How, Pipe, Write},
-    wire::{Frame, LineSplitter},
+    wire::LineSplitter,
 };
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -14,7 +14,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Launch, Process, Tap, process::LAST_OUTPUT};
+use super::{Launch, Process, Tap, intake::Intake, process::LAST_OUTPUT};
 
 /// Long enough for the server to read one piece before the next is written.
 const BETWEEN_PIECES: Duration = Duration::from_millis(5);
@@ -108,21 +108,22 @@ async fn write(mut stdin: ChildStdin, mut queue: mpsc::UnboundedReceiver<Vec<Vec
 
 async fn read(mut stdout: ChildStdout, tap: Tap) {
     let (mut lines, mut chunk) = (LineSplitter::default(), vec![0; 64 << 10]);
-    let mut patience = NEWLINE_PATIENCE;
-    let feed = |frame: Frame| tap.feed(EventKind::Frame { stream: None, frame });
+    let (mut intake, mut patience) = (Intake::new(tap, None), NEWLINE_PATIENCE);
     loop {
-        let early = if lines.may_hold_message() { timeout(patience, stdout.read(&mut chunk)).await.ok() } else { None };
-        if early.is_none() {
-            lines.take_unterminated().into_iter().for_each(feed);
-        }
-        let outcome = if let Some(outcome) = early { outcome } else { stdout.read(&mut chunk).await };
+        let reading = stdout.read(&mut chunk);
+        let outcome = if lines.may_hold_message() { timeout(patience, reading).await } else { Ok(reading.await) };
+        let outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(_) if intake.take(0, lines.take_unterminated(), lines.held()).await => stdout.read(&mut chunk).await,
+            Err(_) => return,
+        };
         let Ok(length @ 1..) = outcome else { break };
-        for frame in lines.push(&chunk[..length]) {
-            feed(frame);
+        if !intake.take(length, lines.push(&chunk[..length]), lines.held()).await {
+            return;
         }
         if lines.never_writes_newlines() {
             patience = Duration::ZERO;
         }
     }
-    lines.finish().into_iter().for_each(feed);
+    intake.take(0, lines.finish(), 0).await;
 }

@@ -1,65 +1,26 @@
-//! Where transports put their events, and where the client waits for them.
+//! Where a transport puts its events, and where the client waits for them.
 
-use std::{
-    cell::{Cell, Ref, RefCell, RefMut},
-    rc::Rc,
-    time::Duration,
-};
+use std::{cell::Ref, rc::Rc, time::Duration};
 
 use mcp_assay_core::{
-    Dispatcher, Event,
-    event::{ConnectionId, EventKind},
+    event::{ConnectionId, Ending, EventKind, How, SendId},
     ledger::{Connection, Ledger, Message},
 };
-use tokio::{
-    sync::{Notify, mpsc},
-    time::Instant,
-};
+use tokio::sync::{Notify, mpsc};
 
-/// Requests from a server that wait for our answer. A flood past this goes unanswered.
-const MAX_WAITING_ASKS: usize = 256;
+use super::{Hub, Limit, intake::Meter};
 
-/// The dispatcher of one target. Everything runs on one thread, so events reach it in their order.
-pub struct Hub {
-    dispatcher: RefCell<Dispatcher>,
-    started: Instant,
-    last_id: Cell<u64>,
-}
-
-impl Hub {
-    pub fn new(dispatcher: Dispatcher) -> Rc<Self> {
-        Rc::new(Self { dispatcher: RefCell::new(dispatcher), started: Instant::now(), last_id: Cell::new(0) })
-    }
-
-    pub fn now(&self) -> Duration {
-        self.started.elapsed()
-    }
-
-    pub fn next_id(&self) -> u64 {
-        self.last_id.set(self.last_id.get() + 1);
-        self.last_id.get()
-    }
-
-    /// Not to be held across an `await`.
-    pub fn ledger(&self) -> Ref<'_, Ledger> {
-        Ref::map(self.dispatcher.borrow(), Dispatcher::ledger)
-    }
-
-    /// Not to be held across an `await`.
-    pub fn dispatcher(&self) -> RefMut<'_, Dispatcher> {
-        self.dispatcher.borrow_mut()
-    }
-
-    pub fn feed(&self, connection: ConnectionId, kind: EventKind) -> Vec<Rc<Message>> {
-        self.dispatcher().feed(Event { at: self.now(), connection, kind })
-    }
-}
+/// Requests from a server that may wait for our answer.
+const MAX_WAITING_ASKS: usize = 2048;
+/// A server that drips gives no events, so a long wait looks at the allowance this often.
+const LONGEST_SLEEP: Duration = Duration::from_millis(500);
 
 /// One connection's way into the hub.
 #[derive(Clone)]
 pub struct Tap {
     pub hub: Rc<Hub>,
     pub connection: ConnectionId,
+    pub(super) meter: Rc<Meter>,
     changed: Rc<Notify>,
     asks: mpsc::Sender<Rc<Message>>,
 }
@@ -68,14 +29,36 @@ impl Tap {
     /// Also returns the queue of the server's requests.
     pub fn new(hub: Rc<Hub>) -> (Self, mpsc::Receiver<Rc<Message>>) {
         let (asks, queue) = mpsc::channel(MAX_WAITING_ASKS);
-        (Self { connection: ConnectionId(hub.next_id()), hub, changed: Rc::default(), asks }, queue)
+        let connection = ConnectionId(hub.next_id());
+        (Self { connection, hub, meter: Rc::default(), changed: Rc::default(), asks }, queue)
     }
 
     pub fn feed(&self, kind: EventKind) {
         for ask in self.hub.feed(self.connection, kind) {
-            let _ = self.asks.try_send(ask);
+            if let Err(mpsc::error::TrySendError::Full(_)) = self.asks.try_send(ask) {
+                self.dismiss(Limit::Requests);
+            }
         }
         self.changed.notify_waiters();
+    }
+
+    /// Ends the connection, and holds nothing against the server.
+    pub fn dismiss(&self, limit: Limit) {
+        if self.state().ending.is_some() {
+            return;
+        }
+        let culprit = self.hub.dispatcher().culprit(self.connection).map(|it| (it.id, it.subject()));
+        self.meter.culprit.set(culprit.as_ref().map(|(send, _)| *send));
+        let why = match culprit.filter(|_| limit != Limit::Allowance) {
+            Some((_, subject)) => format!("after {subject}, {limit}"),
+            None => limit.to_string(),
+        };
+        self.feed(EventKind::Ended(Ending { how: How::Dismissed(why), stderr: String::new() }));
+    }
+
+    /// What most likely drew the traffic for which the connection was dismissed.
+    pub fn culprit(&self) -> Option<SendId> {
+        self.meter.culprit.get()
     }
 
     pub fn state(&self) -> Ref<'_, Connection> {
@@ -85,14 +68,18 @@ impl Tap {
     /// Waits until `holds`, the end of the server or the deadline, and says whether it holds.
     pub async fn until(&self, deadline: Duration, holds: impl Fn(&Ledger) -> bool) -> bool {
         loop {
+            if self.hub.allowance.is_spent() {
+                self.dismiss(Limit::Allowance);
+            }
             let changed = self.changed.notified();
             if holds(&self.hub.ledger()) {
                 return true;
             }
-            if self.state().ending.is_some() || self.hub.now() >= deadline {
+            let now = self.hub.now();
+            if self.state().ending.is_some() || now >= deadline {
                 return false;
             }
-            let _ = tokio::time::timeout_at(self.hub.started + deadline, changed).await;
+            let _ = tokio::time::timeout_at(self.hub.instant(deadline.min(now + LONGEST_SLEEP)), changed).await;
         }
     }
 

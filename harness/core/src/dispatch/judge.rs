@@ -109,15 +109,13 @@ impl Judge {
         run!(self, scene, Stream, Focus::on(exchange), |check| check(exchange, &scene));
     }
 
-    pub fn items(&mut self, ledger: &Ledger, send: SendId, list: List, indices: &[usize]) {
+    pub fn item(&mut self, ledger: &Ledger, send: SendId, list: List, index: usize) {
         let Some((exchange, result)) = ledger.exchange(send).and_then(|it| Some((it, it.result()?))) else { return };
         let scene = self.scene(ledger, exchange.connection);
-        for &index in indices {
-            let pointer = format!("/result/{}/{index}", list.member());
-            let value = &elements(&result[list.member()])[index];
-            let part = &Part { role: Role::Item(list), pointer, value, owner: Some(exchange) };
-            run!(self, scene, Part, Focus { part: Some(part), ..Focus::on(exchange) }, |check| check(part, &scene));
-        }
+        let pointer = format!("/result/{}/{index}", list.member());
+        let value = &elements(&result[list.member()])[index];
+        let part = &Part { role: Role::Item(list), pointer, value, owner: Some(exchange) };
+        run!(self, scene, Part, Focus { part: Some(part), ..Focus::on(exchange) }, |check| check(part, &scene));
     }
 
     pub fn listing(&mut self, ledger: &Ledger, listing: &Listing) {

@@ -5,12 +5,11 @@ use serde_json::Value;
 use super::Dispatcher;
 use crate::{
     event::SendId,
-    ledger::{Flaw, Handshake, Listing, digest},
+    ledger::{Flaw, Handshake},
     protocol::{List, elements, header, meta},
 };
 use mcp_assay_spec::Revision;
 
-const MAX_LISTINGS: usize = 256;
 const MAX_HANDSHAKES: usize = 256;
 
 impl Dispatcher {
@@ -58,61 +57,5 @@ impl Dispatcher {
         }
         let revision = connection.revision;
         self.ledger.exchanges.entry(send).and_modify(|exchange| exchange.revision = revision);
-    }
-
-    fn learn_page(&mut self, send: SendId, list: List) {
-        let exchange = &self.ledger.exchanges[&send];
-        let Some(result) = exchange.final_result().filter(|result| result[list.member()].is_array()) else { return };
-        let catalog = &mut self.ledger.catalogs[exchange.revision as usize];
-        let (mut keys, mut new_items) = (Vec::new(), Vec::new());
-        for (index, item) in elements(&result[list.member()]).iter().enumerate() {
-            let key = item[list.key()].as_str();
-            keys.extend(key.map(str::to_owned));
-            if catalog.items_seen.insert(digest((list, item))) {
-                new_items.push(index);
-                key.inspect(|key| catalog.add(list, key, item));
-            }
-        }
-        let next = result["nextCursor"].as_str().map(str::to_owned);
-        catalog.cursors.extend(next.clone().map(|cursor| (list.method().to_owned(), cursor)));
-
-        let listings = &mut self.ledger.listings;
-        let cursor = exchange.params()["cursor"].as_str();
-        let is_open = |it: &Listing| it.list == list && it.connection == exchange.connection && !it.complete;
-        if cursor.is_none() {
-            listings.retain(|it| !is_open(it));
-            listings.drain(..listings.len().saturating_sub(MAX_LISTINGS));
-            listings.push(Listing {
-                list,
-                connection: exchange.connection,
-                revision: exchange.revision,
-                client_name: exchange.client_name().map(str::to_owned),
-                client_capabilities: exchange.request.client.clone(),
-                pages: Vec::new(),
-                keys: Vec::new(),
-                cursors: Vec::new(),
-                cache_scopes: Vec::new(),
-                started: exchange.sent,
-                ended: exchange.sent,
-                complete: false,
-            });
-        }
-        let continued = listings.iter().rposition(|it| is_open(it) && it.cursors.last().map(String::as_str) == cursor);
-        if let Some(index) = continued {
-            let listing = &mut listings[index];
-            listing.pages.push(send);
-            listing.keys.extend(keys);
-            listing.cache_scopes.extend(result.get("cacheScope").cloned());
-            listing.complete = next.is_none();
-            listing.cursors.extend(next);
-            listing.ended = self.now;
-            if listing.complete {
-                catalog.complete.insert(list);
-            }
-        }
-        self.judge.items(&self.ledger, send, list, &new_items);
-        if let Some(listing) = continued.map(|index| &self.ledger.listings[index]) {
-            self.judge.listing(&self.ledger, listing);
-        }
     }
 }

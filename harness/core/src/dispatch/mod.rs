@@ -5,6 +5,7 @@ mod classify;
 mod headers;
 mod judge;
 mod learn;
+mod pages;
 mod pairing;
 mod parts;
 mod receive;
@@ -21,11 +22,14 @@ use crate::{
     Secrets,
     event::{ConnectionId, Ending, Event, EventKind, Outgoing, ResponseHead, SendId, StreamEnd, Transport},
     excerpt::Excerpter,
-    ledger::{Connection, Exchange, Fate, Flaw, Form, Input, Ledger, Message, Moment, Request, StreamLog},
+    ledger::{Connection, Exchange, Fate, Flaw, Form, Input, Ledger, MAX_HEARD, Message, Moment, Request, StreamLog},
     protocol::{code, header, same_id},
     rules::{Rule, robustness},
-    wire::LineReader,
+    wire::{LineReader, footprint},
 };
+
+/// Rules that compare connections need only a few bytes of what a closed one has sent.
+const HEARD_AFTER_CLOSING: usize = 256 << 10;
 
 pub struct Dispatcher {
     ledger: Ledger,
@@ -34,6 +38,7 @@ pub struct Dispatcher {
     now: Moment,
     /// The server's requests from the event in hand.
     asks: Vec<Rc<Message>>,
+    takes_items: Box<dyn Fn() -> bool>,
 }
 
 impl Dispatcher {
@@ -44,7 +49,18 @@ impl Dispatcher {
             readers: HashMap::new(),
             now: Moment::default(),
             asks: Vec::new(),
+            takes_items: Box::new(|| true),
         }
+    }
+
+    /// Listed items can cost any time and memory. Those that come when this does not hold are passed over.
+    pub fn take_items_while(&mut self, holds: impl Fn() -> bool + 'static) {
+        self.takes_items = Box::new(holds);
+    }
+
+    /// Makes room for a large message.
+    pub fn forget_large_exchanges(&mut self) {
+        self.ledger.forget_large(None);
     }
 
     pub fn ledger(&self) -> &Ledger {
@@ -121,13 +137,14 @@ impl Dispatcher {
             connection,
             revision: state.revision,
             sent: now,
-            bytes_held: request.body.len(),
+            bytes_held: footprint(&request.body),
             request,
             head: None,
             stream: StreamLog::default(),
             replies: Vec::new(),
             stray: None,
             related: Vec::new(),
+            last_heard: None,
             inputs,
             cancelled: None,
             fate: None,
@@ -135,7 +152,7 @@ impl Dispatcher {
         };
         self.ledger.bytes_held += exchange.bytes_held;
         self.ledger.exchanges.insert(id, exchange);
-        self.ledger.forget_oldest();
+        self.ledger.forget_oldest(connection);
     }
 
     /// Every selected rule's results at one revision, over the connections that have closed.
@@ -183,8 +200,10 @@ impl Dispatcher {
             return;
         };
         let input = Input { ask: ask.json.clone(), answer: answer.json["result"].clone() };
-        if let Some(exchange) =
-            ask.about.and_then(|send| self.ledger.exchanges.get_mut(&send)).filter(|it| it.fate.is_none())
+        if let Some(exchange) = ask
+            .about
+            .and_then(|send| self.ledger.exchanges.get_mut(&send))
+            .filter(|it| it.fate.is_none() && it.inputs.len() < MAX_HEARD)
         {
             exchange.inputs.push(input);
         }
@@ -272,7 +291,7 @@ impl Dispatcher {
             && exchange.is_http("POST")
             && exchange.status() == Some(404)
             && exchange.code() != Some(code::METHOD_NOT_FOUND);
-        let is_undefined = connection.reinitialized && exchange.is_sound();
+        let is_undefined = (connection.reinitialized && exchange.is_sound()) || connection.dismissal().is_some();
         // A flawed request for a method that the server lacks may be refused for either.
         let is_about_the_method = |flaw: &Flaw| matches!(flaw, Flaw::UndeclaredFeature) || flaw.concerns_the_envelope();
         let has_two_faults = exchange.code() == Some(code::METHOD_NOT_FOUND)
@@ -302,6 +321,15 @@ impl Dispatcher {
     fn ended(&mut self, connection: ConnectionId, ending: Ending) {
         self.connection_mut(connection).ending.get_or_insert(ending);
         self.judge.loss(&self.ledger, connection);
+        if self.ledger.connection(connection).dismissal().is_some() {
+            self.excuse_pending(connection);
+        }
+    }
+
+    fn excuse_pending(&mut self, connection: ConnectionId) {
+        for send in self.ledger.connection(connection).pending.clone() {
+            self.settle(send, Fate::Excused);
+        }
     }
 
     fn closed(&mut self, connection: ConnectionId) {
@@ -314,11 +342,10 @@ impl Dispatcher {
             self.stream_ended(send, StreamEnd::ClosedByClient);
         }
         self.judge.close(&self.ledger, connection);
-        for send in self.ledger.connection(connection).pending.clone() {
-            self.settle(send, Fate::Excused);
-        }
+        self.excuse_pending(connection);
         let state = self.connection_mut(connection);
         state.closed = true;
         state.events = HashMap::new();
+        state.forget_heard_beyond(HEARD_AFTER_CLOSING);
     }
 }

@@ -7,21 +7,29 @@ use serde_json::Value;
 use super::{Dispatcher, pairing::Place};
 use crate::{
     event::{ConnectionId, SendId, Transport},
-    ledger::{Fate, Form, Kind, Message, Pairing, SeenEvent, digest},
+    ledger::{Fate, Form, Kind, MAX_HEARD, Message, Pairing, SeenEvent, digest},
     rules::Arrival,
-    wire::{self, Frame, Framing, Reading, SseFields},
+    wire::{self, Frame, Framing, LARGE_BYTES, MAX_FOOTPRINT, Reading, SseFields},
 };
 
-/// Bounds on what is remembered of a flood. Every message is still judged as it comes.
-pub(super) const MAX_HEARD: usize = 1024;
 const MAX_EVENT_IDS: usize = 100_000;
 const MAX_BODY_TEXT: usize = 400;
+
+/// What the messages of one frame have in common.
+struct Source {
+    raw: Rc<Vec<u8>>,
+    stream: Option<SendId>,
+    footprint: usize,
+    partial: bool,
+}
 
 impl Dispatcher {
     pub(super) fn frame(&mut self, connection: ConnectionId, stream: Option<SendId>, frame: Frame) {
         let Frame { bytes, framing } = frame;
+        let footprint = wire::footprint(&bytes);
         let readings = match framing {
             Framing::TooLong => return self.frame_dropped(connection, stream),
+            _ if footprint > MAX_FOOTPRINT => return self.frame_dropped(connection, stream),
             Framing::Line { .. } => self.readers.entry(connection).or_default().push(bytes),
             Framing::Body | Framing::Event(_) => vec![wire::read(bytes)],
         };
@@ -44,14 +52,20 @@ impl Dispatcher {
             if is_replay || fields.is_some_and(|it| !it.is_message() && !reading.values.iter().any(is_reply)) {
                 continue;
             }
-            let raw = Rc::new(reading.bytes);
+            let count: usize = reading.values.iter().map(|value| value.as_array().map_or(1, Vec::len)).sum();
+            let source = Source {
+                footprint: footprint.max(reading.bytes.len()) / count.max(1),
+                raw: Rc::new(reading.bytes),
+                partial: reading.partial,
+                stream,
+            };
             for value in reading.values {
                 let in_array = value.is_array();
                 let values = if let Value::Array(members) = value { members } else { vec![value] };
                 for json in values.into_iter().filter(|value| {
                     !is_refusal || (is_reply(value) && value.get("error").or(value.get("result")).is_some())
                 }) {
-                    let message = self.place(connection, stream, json, &raw, reading.partial);
+                    let message = self.place(connection, json, &source);
                     self.file(connection, Rc::new(message), in_array);
                 }
             }
@@ -94,14 +108,8 @@ impl Dispatcher {
         }
     }
 
-    fn place(
-        &self,
-        id: ConnectionId,
-        stream: Option<SendId>,
-        json: Value,
-        raw: &Rc<Vec<u8>>,
-        partial: bool,
-    ) -> Message {
+    fn place(&self, id: ConnectionId, json: Value, source: &Source) -> Message {
+        let Source { stream, footprint, partial, .. } = *source;
         let place = Place { ledger: &self.ledger, connection: self.ledger.connection(id), stream };
         let kind = Kind::of(&json);
         let (about, pairing) = match kind {
@@ -112,7 +120,7 @@ impl Dispatcher {
             Kind::Request | Kind::Notification => (place.attribute(&json), None),
             Kind::Other => (None, None),
         };
-        Message { json, raw: raw.clone(), kind, at: self.now, stream, about, pairing, partial }
+        Message { json, raw: source.raw.clone(), footprint, kind, at: self.now, stream, about, pairing, partial }
     }
 
     fn file(&mut self, connection: ConnectionId, message: Rc<Message>, in_array: bool) {
@@ -137,21 +145,20 @@ impl Dispatcher {
             }
             return;
         }
-        if let Some(owner) = owner.filter(|it| it.related.len() < MAX_HEARD) {
-            owner.bytes_held += message.raw.len();
-            self.ledger.bytes_held += message.raw.len();
-            owner.related.push(message.clone());
+        if let Some(owner) = owner {
+            owner.last_heard = Some(message.at);
+            if owner.related.len() < MAX_HEARD && owner.bytes_held + message.footprint <= LARGE_BYTES {
+                owner.bytes_held += message.footprint;
+                self.ledger.bytes_held += message.footprint;
+                owner.related.push(message.clone());
+            }
         }
         // A flawed listen that is served has shown all that there is to see.
         let owner = message.about.and_then(|send| self.ledger.exchange(send));
         if let Some(send) = owner.filter(|it| it.is_listen() && !it.is_sound()).map(|it| it.id) {
             self.settle(send, Fate::StatusOnly);
         }
-        let heard = &mut self.connection_mut(connection).heard;
-        if heard.len() == MAX_HEARD {
-            heard.pop_front();
-        }
-        heard.push_back(message.clone());
+        self.connection_mut(connection).hear(message.clone());
         if message.kind == Kind::Request {
             self.asks.push(message);
         }
@@ -165,8 +172,8 @@ impl Dispatcher {
             _ => return,
         }
         exchange.stream.had_array |= in_array;
-        exchange.bytes_held += message.raw.len();
-        self.ledger.bytes_held += message.raw.len();
+        exchange.bytes_held += message.footprint;
+        self.ledger.bytes_held += message.footprint;
         let state = self.connection_mut(connection);
         state.last_reply = Some(message.at);
         state.newest_answered = state.newest_answered.max(message.about);

@@ -24,7 +24,7 @@ impl Dispatcher {
 
     /// Whether some of a connection's past is gone, given the first thing that was sent on it.
     pub(crate) fn has_forgotten(&self, connection: ConnectionId, first: Option<SendId>) -> bool {
-        self.ledger.connection(connection).heard.len() == super::receive::MAX_HEARD
+        self.ledger.connection(connection).has_forgotten
             || first.is_some_and(|send| self.ledger.exchange(send).is_none())
     }
 

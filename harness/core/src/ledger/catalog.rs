@@ -1,6 +1,7 @@
 //! What the server has said that it offers.
 
 use std::{
+    cell::OnceCell,
     collections::{HashMap, HashSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     rc::Rc,
@@ -9,7 +10,7 @@ use std::{
 use mcp_assay_schema::{Dialect, UserSchema};
 use serde_json::Value;
 
-use super::Moment;
+use super::{Exchange, Moment};
 use crate::{
     event::{ConnectionId, SendId},
     protocol::{List, header, members, pointer_step},
@@ -33,22 +34,39 @@ pub struct Catalog {
     pub cursors: HashSet<(String, String)>,
     /// The methods that have given a result.
     pub served: HashSet<String>,
+    /// Some items were passed over, for want of time or memory.
+    pub is_overfull: bool,
+    /// Resources and templates as JSON text, which takes a tenth of the memory, by list and key.
+    pub(crate) texts: HashMap<u64, Box<str>>,
     /// Digests of the items, which are judged only once.
     pub(crate) items_seen: HashSet<u64>,
 }
 
 impl Catalog {
-    pub(crate) fn add(&mut self, list: List, key: &str, item: &Value) {
+    /// `twin` is the same tool at another revision, whose compiled schemas can be shared.
+    pub(crate) fn add(&mut self, list: List, key: &str, item: &Value, twin: Option<Rc<Tool>>) {
+        if matches!(list, List::Resources | List::Templates) {
+            self.texts.insert(digest((list, key)), item.to_string().into());
+        }
         let key = key.to_owned();
         match list {
             List::Tools => {
-                let mut tool = Tool::new(item);
-                tool.risk = tool.risk.max(self.tools.get(&key).map_or(Risk::Harmless, |namesake| namesake.risk));
-                self.tools.insert(key, Rc::new(tool));
+                let risk = Risk::of(item).max(self.tools.get(&key).map_or(Risk::Harmless, |namesake| namesake.risk));
+                let twin = twin.filter(|twin| twin.risk == risk);
+                self.tools.insert(key, twin.unwrap_or_else(|| Rc::new(Tool::new(item, risk))));
             }
             List::Prompts => drop(self.prompts.insert(key, item.clone())),
             List::Resources => drop(self.resources.insert(key)),
             List::Templates => drop(self.templates.insert(key)),
+        }
+    }
+
+    /// What was last listed under a name or URI.
+    pub fn item(&self, list: List, key: &str) -> Option<Value> {
+        match list {
+            List::Tools => Some(self.tools.get(key)?.definition.clone()),
+            List::Prompts => self.prompts.get(key).cloned(),
+            List::Resources | List::Templates => serde_json::from_str(self.texts.get(&digest((list, key)))?).ok(),
         }
     }
 
@@ -68,6 +86,18 @@ pub enum Risk {
     Writes,
 }
 
+impl Risk {
+    fn of(tool: &Value) -> Self {
+        let hints = &tool["annotations"];
+        match (hints["readOnlyHint"].as_bool(), hints["openWorldHint"].as_bool()) {
+            (Some(true), Some(false)) => Self::Harmless,
+            (Some(true), _) => Self::OpenWorld,
+            _ if hints.is_null() => Self::Unannotated,
+            _ => Self::Writes,
+        }
+    }
+}
+
 pub struct Tool {
     pub definition: Value,
     /// The worst of all that were ever listed under its name.
@@ -75,6 +105,7 @@ pub struct Tool {
     pub input: UserSchema,
     pub output: Option<UserSchema>,
     pub mirrored: Vec<MirroredParam>,
+    is_unsatisfiable: OnceCell<bool>,
 }
 
 impl std::fmt::Debug for Tool {
@@ -93,23 +124,24 @@ pub struct MirroredParam {
 }
 
 impl Tool {
-    fn new(definition: &Value) -> Self {
+    fn new(definition: &Value, risk: Risk) -> Self {
         let compile = |schema| UserSchema::new(schema, Dialect::Draft2020);
         let mut mirrored = Vec::new();
         find_mirrored(&definition["inputSchema"], "", &mut mirrored);
-        let hints = &definition["annotations"];
         Self {
-            risk: match (hints["readOnlyHint"].as_bool(), hints["openWorldHint"].as_bool()) {
-                (Some(true), Some(false)) => Risk::Harmless,
-                (Some(true), _) => Risk::OpenWorld,
-                _ if hints.is_null() => Risk::Unannotated,
-                _ => Risk::Writes,
-            },
+            risk,
             input: compile(&definition["inputSchema"]),
             output: definition.get("outputSchema").filter(|schema| schema.is_object()).map(compile),
             mirrored,
             definition: definition.clone(),
+            is_unsatisfiable: OnceCell::new(),
         }
+    }
+
+    /// Whether no arguments fit its schema.
+    pub fn is_unsatisfiable(&self) -> bool {
+        // On a copy, since the compiled schemas of thousands of tools are too large to keep.
+        *self.is_unsatisfiable.get_or_init(|| UserSchema::new(self.input.raw(), Dialect::Draft2020).is_unsatisfiable())
     }
 }
 
@@ -144,6 +176,23 @@ pub struct Listing {
 }
 
 impl Listing {
+    pub(crate) fn starting_with(first: &Exchange, list: List) -> Self {
+        Self {
+            list,
+            connection: first.connection,
+            revision: first.revision,
+            client_name: first.client_name().map(str::to_owned),
+            client_capabilities: first.request.client.clone(),
+            pages: Vec::new(),
+            keys: Vec::new(),
+            cursors: Vec::new(),
+            cache_scopes: Vec::new(),
+            started: first.sent,
+            ended: first.sent,
+            complete: false,
+        }
+    }
+
     pub fn key_set(&self) -> HashSet<&str> {
         self.keys.iter().map(String::as_str).collect()
     }

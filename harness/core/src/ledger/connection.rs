@@ -10,7 +10,13 @@ use mcp_assay_spec::Revision;
 use serde_json::Value;
 
 use super::{Message, Moment};
-use crate::event::{ConnectionId, Ending, Pipe, SendId, Transport};
+use crate::{
+    event::{ConnectionId, Ending, How, Pipe, SendId, Transport},
+    wire::LARGE_BYTES,
+};
+
+/// How many messages of a flood are remembered. Every one is still judged as it comes.
+pub(crate) const MAX_HEARD: usize = 1024;
 
 #[derive(Debug)]
 pub struct Connection {
@@ -44,6 +50,9 @@ pub struct Connection {
     pub newest_answered: Option<SendId>,
     /// The server's recent notifications and requests.
     pub heard: VecDeque<Rc<Message>>,
+    heard_bytes: usize,
+    /// Older ones have been pushed out of `heard`.
+    pub has_forgotten: bool,
     pub events: HashMap<String, SeenEvent>,
     pub pipe_closed: Option<(Pipe, Moment)>,
     pub ending: Option<Ending>,
@@ -86,6 +95,8 @@ impl Connection {
             last_reply: None,
             newest_answered: None,
             heard: VecDeque::new(),
+            heard_bytes: 0,
+            has_forgotten: false,
             events: HashMap::new(),
             pipe_closed: None,
             ending: None,
@@ -103,6 +114,24 @@ impl Connection {
 
     /// How the server ended, if the client had not asked it to.
     pub fn loss(&self) -> Option<&Ending> {
-        self.ending.as_ref().filter(|_| self.pipe_closed.is_none())
+        self.ending.as_ref().filter(|_| self.pipe_closed.is_none() && self.dismissal().is_none())
+    }
+
+    /// The limit of ours for which we ended it.
+    pub fn dismissal(&self) -> Option<&str> {
+        if let How::Dismissed(why) = &self.ending.as_ref()?.how { Some(why) } else { None }
+    }
+
+    pub(crate) fn hear(&mut self, message: Rc<Message>) {
+        self.heard_bytes += message.footprint;
+        self.heard.push_back(message);
+        self.forget_heard_beyond(LARGE_BYTES);
+    }
+
+    pub(crate) fn forget_heard_beyond(&mut self, bytes: usize) {
+        while self.heard.len() > MAX_HEARD || self.heard_bytes > bytes {
+            self.has_forgotten = true;
+            self.heard_bytes -= self.heard.pop_front().map_or(0, |forgotten| forgotten.footprint);
+        }
     }
 }

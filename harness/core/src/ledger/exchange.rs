@@ -13,6 +13,7 @@ use super::{Flaw, Form, Message, Moment, Request};
 use crate::{
     event::{ConnectionId, ResponseHead, SendId, StreamEnd},
     protocol::{elements, meta, name_member},
+    wire::LARGE_BYTES,
 };
 
 #[derive(Debug)]
@@ -30,6 +31,8 @@ pub struct Exchange {
     pub stray: Option<Rc<Message>>,
     /// The notifications and requests that it caused.
     pub related: Vec<Rc<Message>>,
+    /// When the last of those came. Of a flood, only the first are kept.
+    pub last_heard: Option<Moment>,
     /// What the server asked for on its behalf, with the client's answers.
     pub inputs: Vec<Input>,
     pub cancelled: Option<Moment>,
@@ -210,6 +213,11 @@ impl Exchange {
     /// Whether the client closed its stream before the reply.
     pub fn was_dropped(&self) -> bool {
         matches!(&self.stream.end, Some((StreamEnd::ClosedByClient, at)) if self.reply().is_none_or(|reply| reply.at > *at))
+    }
+
+    /// Whether it takes too much memory to be kept, or to be asked for again.
+    pub fn is_large(&self) -> bool {
+        self.bytes_held > LARGE_BYTES
     }
 
     pub fn took(&self) -> Option<Duration> {

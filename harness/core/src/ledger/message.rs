@@ -54,6 +54,8 @@ pub struct Message {
     pub json: Value,
     /// The frame that held it.
     pub raw: Rc<Vec<u8>>,
+    /// Its share of the memory that its frame takes.
+    pub footprint: usize,
     pub kind: Kind,
     pub at: Moment,
     /// The HTTP request whose response carried it.

@@ -14,6 +14,7 @@ use std::{
 
 pub(crate) use catalog::digest;
 pub use catalog::{Catalog, Listing, MirroredParam, Risk, Tool};
+pub(crate) use connection::MAX_HEARD;
 pub use connection::{Connection, SeenEvent};
 pub use exchange::{Exchange, Fate, Input, StreamLog};
 pub use flaw::Flaw;
@@ -30,7 +31,7 @@ use crate::{
 /// Memory stays flat: past either bound, the oldest settled exchanges are forgotten.
 const MAX_EXCHANGES: usize = 4096;
 const MAX_BYTES: usize = 32 << 20;
-/// These stay whatever their size, since the client may not have read them yet.
+/// These stay unless they are large, since the client may not have read them yet.
 const ALWAYS_KEPT: usize = 16;
 /// So does an old request whose reply came within this many events.
 const UNREAD_TICKS: u64 = 1024;
@@ -131,13 +132,28 @@ impl Ledger {
         discovered.chain(in_errors.filter_map(Value::as_str)).collect()
     }
 
-    pub(crate) fn forget_oldest(&mut self) {
+    /// Forgets the large exchanges that are over: those of one connection, or of all.
+    pub(crate) fn forget_large(&mut self, connection: Option<ConnectionId>) {
+        let is_over = |it: &Exchange| it.settled.is_some() && connection.is_none_or(|id| it.connection == id);
+        for (_, forgotten) in self.exchanges.extract_if(.., |_, it| it.is_large() && is_over(it)) {
+            self.bytes_held -= forgotten.bytes_held;
+        }
+    }
+
+    /// `connection` has just sent something, so it is done with its earlier replies.
+    pub(crate) fn forget_oldest(&mut self, connection: ConnectionId) {
+        if self.bytes_held > MAX_BYTES {
+            self.forget_large(Some(connection));
+        }
         let most = if self.is_short { MAX_EXCHANGES / 4 } else { MAX_EXCHANGES };
-        while self.exchanges.len() > most || self.bytes_held > MAX_BYTES {
+        // Another connection's large reply is about to go, and must not push out the history meanwhile.
+        let large = || self.exchanges().filter(|it| it.is_large()).map(|it| it.bytes_held).sum::<usize>();
+        let most_bytes = MAX_BYTES + if self.bytes_held > MAX_BYTES { large() } else { 0 };
+        while self.exchanges.len() > most || self.bytes_held > most_bytes {
             let candidates = self.exchanges.len().saturating_sub(ALWAYS_KEPT);
             let now = self.exchanges().next_back().map_or(0, |newest| newest.sent.tick);
             let is_read = |it: &Exchange| {
-                it.settled.is_some_and(|at| self.bytes_held > MAX_BYTES || at.tick + UNREAD_TICKS < now)
+                it.settled.is_some_and(|at| self.bytes_held > most_bytes || at.tick + UNREAD_TICKS < now)
             };
             let oldest = self.exchanges().take(candidates).find(|it| is_read(it) && !it.is_streaming());
             let Some(forgotten) = oldest.map(|it| it.id).and_then(|id| self.exchanges.remove(&id)) else { return };

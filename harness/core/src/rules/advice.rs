@@ -87,8 +87,7 @@ pub const RULES: &[Rule] = &[
         .needs(need::TOOLS)
         .on(Part(|part, scene| {
             let tool = scene.catalog().tools.get(part.as_tool()?["name"].as_str()?)?;
-            require(!tool.input.is_unsatisfiable(), "a schema that some arguments satisfy", "none can")
-                .at("/inputSchema")
+            require(!tool.is_unsatisfiable(), "a schema that some arguments satisfy", "none can").at("/inputSchema")
         })),
     Rule::advice("advice/valid-arguments-accepted", ALL)
         .says("Arguments that satisfy a tool's inputSchema are not refused as ill-typed.")

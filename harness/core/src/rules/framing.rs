@@ -115,6 +115,7 @@ pub fn exits_on_eof(scene: &Scene) -> Judgement {
     given(scene.connection.pipe_closed?.0 == Pipe::Stdin)?;
     match scene.connection.ending.as_ref()?.how {
         How::Stuck(waited) => broken("the process exits", format_args!("it was still running after {waited:.1?}")),
+        How::Dismissed(_) => None,
         _ => held(),
     }
     .about("end of input")

@@ -56,13 +56,18 @@ fn is_gone(ending: &Ending) -> bool {
 }
 
 fn outlived(scene: &Scene) -> Judgement {
-    given(scene.connection.loss().is_none() && scene.connection.newest_answered.is_some()).and(held())
+    given(
+        scene.connection.loss().is_none()
+            && scene.connection.dismissal().is_none()
+            && scene.connection.newest_answered.is_some(),
+    )
+    .and(held())
 }
 
 pub fn death(ending: &Ending) -> Judgement {
     let actual = match &ending.how {
         How::Exited { status, .. } => format!("it ended with {status}"),
-        How::Unreachable(why) => why.clone(),
+        How::Unreachable(why) | How::Dismissed(why) => why.clone(),
         How::Breaking(why) => format!("it breaks off every response: {why}"),
         How::Stuck(waited) => format!("it answered nothing more in {waited:.0?}"),
     };

@@ -15,7 +15,10 @@ pub struct LineSplitter {
 impl LineSplitter {
     pub fn push(&mut self, chunk: &[u8]) -> Vec<Frame> {
         let mut frames = Vec::new();
-        for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+        let mut rest = chunk;
+        while !rest.is_empty() {
+            let piece;
+            (piece, rest) = rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1));
             let content = piece.strip_suffix(b"\n");
             if !self.skipping_long_line {
                 self.line.extend_from_slice(content.unwrap_or(piece));
@@ -35,6 +38,11 @@ impl LineSplitter {
         frames
     }
 
+    /// The length of the unfinished line.
+    pub fn held(&self) -> usize {
+        self.line.len()
+    }
+
     /// Whether the unfinished line could be a message that only lacks its newline.
     pub fn may_hold_message(&self) -> bool {
         self.line.ends_with(b"}")
@@ -48,8 +56,8 @@ impl LineSplitter {
     /// Hands out a complete message whose newline has not come, so that a server that never writes
     /// one can still be tested. It is at fault only if another message then comes first.
     pub fn take_unterminated(&mut self) -> Option<Frame> {
-        let complete = serde_json::Deserializer::from_slice(&self.line).into_iter::<IgnoredAny>().all(|v| v.is_ok());
-        (self.may_hold_message() && complete).then(|| {
+        let mut values = serde_json::Deserializer::from_slice(&self.line).into_iter::<IgnoredAny>();
+        (self.may_hold_message() && values.all(|value| value.is_ok())).then(|| {
             let frame = self.take();
             self.newline_owed = true;
             frame

@@ -1,15 +1,21 @@
 //! From bytes to JSON: lines, server-sent events, and what each frame holds.
 
+mod footprint;
 mod lines;
 mod reading;
 mod sse;
 
+pub use footprint::footprint;
 pub use lines::LineSplitter;
 pub use reading::{Defect, LineReader, Reading, duplicate_key, read};
 pub use sse::SseDecoder;
 
 /// The largest frame that we hold. A longer one is dropped, which is our limit and no violation.
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
+/// The same for its [`footprint`].
+pub const MAX_FOOTPRINT: usize = 176 << 20;
+/// Whatever takes more memory than this is not kept for long, and not asked for again.
+pub const LARGE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {

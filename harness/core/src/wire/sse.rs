@@ -17,13 +17,16 @@ pub struct SseDecoder {
 impl SseDecoder {
     pub fn push(&mut self, chunk: &[u8]) -> Vec<Frame> {
         let mut frames = Vec::new();
-        for piece in chunk.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+        let mut rest = chunk;
+        while !rest.is_empty() {
+            let piece;
+            (piece, rest) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest).map_or(rest.len(), |at| at + 1));
             if std::mem::replace(&mut self.after_carriage_return, piece.ends_with(b"\r")) && piece == b"\n" {
                 continue;
             }
             let content = piece.strip_suffix(b"\n").or(piece.strip_suffix(b"\r"));
             self.line.extend_from_slice(content.unwrap_or(piece));
-            if !self.skipping_long_event && self.line.len() + self.data.len() > MAX_FRAME_BYTES {
+            if !self.skipping_long_event && self.held() > MAX_FRAME_BYTES {
                 self.skipping_long_event = true;
                 self.data = Vec::new();
                 frames.push(Frame::too_long());
@@ -37,6 +40,11 @@ impl SseDecoder {
             }
         }
         frames
+    }
+
+    /// The length of the unfinished event.
+    pub fn held(&self) -> usize {
+        self.line.len() + self.data.len()
     }
 
     /// The event that the stream ended in the middle of, if any.

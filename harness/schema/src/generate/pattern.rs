@@ -49,7 +49,7 @@ impl Pattern {
     }
 
     pub fn matches(&self, text: &Value) -> bool {
-        let compile = || Engine::compile(&json!({"pattern": self.source}), Draft::Draft7).ok();
+        let compile = || Engine::compile(&json!({"pattern": self.source}), Draft::Draft7, 1).ok();
         self.engine.get_or_init(compile).as_ref().is_some_and(|engine| engine.validator.is_valid(text))
     }
 

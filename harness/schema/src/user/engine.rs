@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::violation::quote;
 
 const MAX_REGEX_BYTES: usize = 4 << 20;
+/// For all the patterns of one schema together.
+const MAX_SCHEMA_REGEX_BYTES: usize = 8 << 20;
 const MAX_BACKTRACKS: usize = 20_000;
 /// What a backtracking match may cost, in visits to an ordinary subschema.
 const BACKTRACKING_SLOWNESS: u64 = 500;
@@ -19,12 +21,14 @@ pub(crate) struct Engine {
 
 impl Engine {
     /// Uses the linear-time regex engine, unless a pattern needs look-around or back-references.
-    pub fn compile(schema: &Value, draft: Draft) -> Result<Self, String> {
-        let linear = PatternOptions::regex().size_limit(MAX_REGEX_BYTES);
+    pub fn compile(schema: &Value, draft: Draft, patterns: usize) -> Result<Self, String> {
+        let size = MAX_REGEX_BYTES.min(MAX_SCHEMA_REGEX_BYTES / patterns.max(1));
+        let linear = PatternOptions::regex().size_limit(size).dfa_size_limit(size / 4);
         if let Ok(validator) = options(draft).with_pattern_options(linear).build(schema) {
             return Ok(Self { validator, backtracks: false });
         }
-        let backtracking = PatternOptions::fancy_regex().size_limit(MAX_REGEX_BYTES).backtrack_limit(MAX_BACKTRACKS);
+        let backtracking =
+            PatternOptions::fancy_regex().size_limit(size).dfa_size_limit(size / 4).backtrack_limit(MAX_BACKTRACKS);
         match options(draft).with_pattern_options(backtracking).build(schema) {
             Ok(validator) => Ok(Self { validator, backtracks: true }),
             Err(error) => Err(reason(&error)),

@@ -109,7 +109,7 @@ fn innermost_first(graph: &Graph) -> Option<Vec<usize>> {
     Some(order)
 }
 
-fn count_patterns(graph: &Graph) -> usize {
+pub(super) fn count_patterns(graph: &Graph) -> usize {
     let patterns = graph.nodes.iter().flat_map(|node| {
         let for_names = node.edges_of("patternProperties").map(|edge| edge.name.as_str());
         for_names.chain(node.keywords.get("pattern").and_then(|pattern| pattern.as_str()))

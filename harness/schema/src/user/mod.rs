@@ -75,7 +75,8 @@ impl Compiled {
         graph::escape_references(&mut schema);
         let graph = Graph::of(&schema, draft).map_err(|unresolved| unresolved.to_string())?;
         let load = Load::of(&graph)?;
-        Ok(Self { draft, graph, load, engine: Engine::compile(&schema, draft)? })
+        let engine = Engine::compile(&schema, draft, load::count_patterns(&graph))?;
+        Ok(Self { draft, graph, load, engine })
     }
 
     fn work(&self, value: &Value) -> u64 {

@@ -1,0 +1,53 @@
+//! How much memory a frame takes once it is parsed. Two bytes of JSON can cost a hundred.
+
+use memchr::memchr2;
+
+const PER_VALUE: usize = 96;
+const PER_KEY: usize = 80;
+const PER_CONTAINER: usize = 200;
+
+/// An estimate in bytes, the frame's own included.
+pub fn footprint(frame: &[u8]) -> usize {
+    let (mut structure, mut longest_escaped, mut rest) = (0, 0, frame);
+    while let [byte, after @ ..] = rest {
+        rest = after;
+        match byte {
+            b',' => structure += PER_VALUE,
+            b':' => structure += PER_KEY,
+            b'[' | b'{' => structure += PER_CONTAINER + PER_VALUE,
+            b'"' => {
+                let (length, has_escapes) = string_at(rest);
+                // The parser unescapes into a buffer of its own.
+                longest_escaped = longest_escaped.max(if has_escapes { length } else { 0 });
+                rest = &rest[length..];
+            }
+            _ => {}
+        }
+    }
+    2 * frame.len() + structure + longest_escaped
+}
+
+/// The length of a string up to and with its closing quote, and whether it has escapes.
+fn string_at(text: &[u8]) -> (usize, bool) {
+    let mut from = 0;
+    while let Some(found) = text.get(from..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
+        if text[from + found] == b'"' {
+            return (from + found + 1, from > 0);
+        }
+        from += found + 2;
+    }
+    (text.len(), from > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn punctuation_costs_only_outside_strings() {
+        assert_eq!(footprint(br#""[{,:""#), 12);
+        assert_eq!(footprint(br#""\",""#), 10 + 4);
+        assert_eq!(footprint(br#"{"a":1,"b":2}"#), 26 + PER_CONTAINER + 2 * (PER_VALUE + PER_KEY));
+        assert_eq!(footprint(br#""cut at \"#), 18 + 8);
+    }
+}
