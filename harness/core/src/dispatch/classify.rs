@@ -37,7 +37,8 @@ pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing
         _ => connection.client_capabilities.clone(),
     };
     let method = json["method"].as_str().unwrap_or_default().to_owned();
-    let mut request = Request { outgoing, json, method, form, flaws: Vec::new(), client, continues: None };
+    let id = json.get("id").filter(|id| form != Form::Response && is_request_id(id)).cloned();
+    let mut request = Request { outgoing, json, id, method, form, flaws: Vec::new(), client, continues: None };
     let retried = retried(ledger, connection, &request);
     let resumed = request.header(header::LAST_EVENT_ID).and_then(|id| connection.events.get(id));
     request.continues = retried.map(|it| it.id).or(resumed.map(|event| event.stream));

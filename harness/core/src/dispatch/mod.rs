@@ -138,6 +138,7 @@ impl Dispatcher {
             revision: state.revision,
             sent: now,
             bytes_held: footprint(&request.body),
+            question: request.question(),
             request,
             head: None,
             stream: StreamLog::default(),
@@ -150,9 +151,7 @@ impl Dispatcher {
             fate: None,
             settled: None,
         };
-        self.ledger.bytes_held += exchange.bytes_held;
-        self.ledger.exchanges.insert(id, exchange);
-        self.ledger.forget_oldest(connection);
+        self.ledger.add(exchange);
     }
 
     /// Every selected rule's results at one revision, over the connections that have closed.

@@ -171,6 +171,7 @@ impl Dispatcher {
             Some(Pairing::Stray) => exchange.stray = Some(message.clone()),
             _ => return,
         }
+        self.ledger.task_calls.extend(exchange.task_handle().map(|_| exchange.id));
         exchange.stream.had_array |= in_array;
         exchange.bytes_held += message.footprint;
         self.ledger.bytes_held += message.footprint;

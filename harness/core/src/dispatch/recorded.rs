@@ -45,8 +45,9 @@ impl Dispatcher {
         let forgotten: Vec<ConnectionId> = old.iter().filter(has_heir).map(|it| it.id).collect();
         ledger.connections.retain(|id, _| !forgotten.contains(id));
         ledger.listings.retain(|it| !forgotten.contains(&it.connection));
-        let exchanges = ledger.exchanges.extract_if(.., |_, it| forgotten.contains(&it.connection));
-        ledger.bytes_held -= exchanges.map(|(_, it)| it.bytes_held).sum::<usize>();
+        let sends: Vec<_> =
+            ledger.exchanges().filter(|it| forgotten.contains(&it.connection)).map(|it| it.id).collect();
+        sends.into_iter().for_each(|send| ledger.forget(send));
     }
 
     /// Forgets what was listed, if it is out of date or has grown too large.

@@ -39,6 +39,8 @@ pub struct Exchange {
     pub fate: Option<Fate>,
     pub settled: Option<Moment>,
     pub(crate) bytes_held: usize,
+    /// Equal for exchanges that ask the same.
+    pub(crate) question: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -239,8 +241,7 @@ impl Exchange {
 
     /// Whether another exchange asks the same of the server, `_meta` and retries aside.
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
-        let same = |member| self.params()[member] == other.params()[member];
-        self.method() == other.method() && ["name", "uri", "arguments", "cursor"].into_iter().all(same)
+        self.question == other.question
     }
 
     pub fn client_name(&self) -> Option<&str> {

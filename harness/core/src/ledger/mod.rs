@@ -4,6 +4,7 @@ mod catalog;
 mod connection;
 mod exchange;
 mod flaw;
+mod forgetting;
 mod message;
 mod request;
 
@@ -27,14 +28,6 @@ use crate::{
     event::{ConnectionId, SendId},
     protocol::{code, elements},
 };
-
-/// Memory stays flat: past either bound, the oldest settled exchanges are forgotten.
-const MAX_EXCHANGES: usize = 4096;
-const MAX_BYTES: usize = 32 << 20;
-/// These stay unless they are large, since the client may not have read them yet.
-const ALWAYS_KEPT: usize = 16;
-/// So does an old request whose reply came within this many events.
-const UNREAD_TICKS: u64 = 1024;
 
 /// When something happened. `tick` orders events whose times are equal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +57,10 @@ pub struct Handshake {
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub(crate) exchanges: BTreeMap<SendId, Exchange>,
+    /// The exchanges, by a digest of what they ask.
+    questions: BTreeSet<(u64, SendId)>,
+    /// The calls that have become tasks.
+    pub(crate) task_calls: BTreeSet<SendId>,
     pub(crate) connections: BTreeMap<ConnectionId, Connection>,
     pub(crate) catalogs: [Catalog; Revision::ALL.len()],
     pub handshakes: Vec<Handshake>,
@@ -88,6 +85,18 @@ impl Ledger {
     /// On one connection, oldest first.
     pub fn history(&self, connection: ConnectionId) -> impl DoubleEndedIterator<Item = &Exchange> {
         self.exchanges().filter(move |exchange| exchange.connection == connection)
+    }
+
+    /// The other sound requests of its revision that asked the same, newest first.
+    pub fn twins<'a, 'b>(&'a self, of: &'b Exchange) -> impl Iterator<Item = &'a Exchange> + use<'a, 'b> {
+        let alike = self.questions.range((of.question, SendId(0))..=(of.question, SendId(u64::MAX)));
+        let others = alike.rev().filter_map(|(_, send)| self.exchange(*send)).filter(|it| it.id != of.id);
+        others.filter(|it| it.revision == of.revision && it.is_sound())
+    }
+
+    /// The calls that have become tasks, newest first.
+    pub fn task_calls(&self) -> impl Iterator<Item = &Exchange> {
+        self.task_calls.iter().rev().filter_map(|send| self.exchange(*send))
     }
 
     /// The exchanges of a connection that are not settled yet, oldest first.
@@ -130,34 +139,5 @@ impl Ledger {
         let in_errors = refusals.filter_map(Exchange::error).flat_map(|error| elements(&error["data"]["supported"]));
         let discovered = self.catalog(revision).supported_versions.iter().map(String::as_str);
         discovered.chain(in_errors.filter_map(Value::as_str)).collect()
-    }
-
-    /// Forgets the large exchanges that are over: those of one connection, or of all.
-    pub(crate) fn forget_large(&mut self, connection: Option<ConnectionId>) {
-        let is_over = |it: &Exchange| it.settled.is_some() && connection.is_none_or(|id| it.connection == id);
-        for (_, forgotten) in self.exchanges.extract_if(.., |_, it| it.is_large() && is_over(it)) {
-            self.bytes_held -= forgotten.bytes_held;
-        }
-    }
-
-    /// `connection` has just sent something, so it is done with its earlier replies.
-    pub(crate) fn forget_oldest(&mut self, connection: ConnectionId) {
-        if self.bytes_held > MAX_BYTES {
-            self.forget_large(Some(connection));
-        }
-        let most = if self.is_short { MAX_EXCHANGES / 4 } else { MAX_EXCHANGES };
-        // Another connection's large reply is about to go, and must not push out the history meanwhile.
-        let large = || self.exchanges().filter(|it| it.is_large()).map(|it| it.bytes_held).sum::<usize>();
-        let most_bytes = MAX_BYTES + if self.bytes_held > MAX_BYTES { large() } else { 0 };
-        while self.exchanges.len() > most || self.bytes_held > most_bytes {
-            let candidates = self.exchanges.len().saturating_sub(ALWAYS_KEPT);
-            let now = self.exchanges().next_back().map_or(0, |newest| newest.sent.tick);
-            let is_read = |it: &Exchange| {
-                it.settled.is_some_and(|at| self.bytes_held > most_bytes || at.tick + UNREAD_TICKS < now)
-            };
-            let oldest = self.exchanges().take(candidates).find(|it| is_read(it) && !it.is_streaming());
-            let Some(forgotten) = oldest.map(|it| it.id).and_then(|id| self.exchanges.remove(&id)) else { return };
-            self.bytes_held -= forgotten.bytes_held;
-        }
     }
 }

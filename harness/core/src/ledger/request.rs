@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::Flaw;
+use super::{Flaw, digest};
 use crate::{
     event::{Outgoing, SendId},
-    protocol::{elements, is_request_id, same_id},
+    protocol::{elements, same_id},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,8 @@ pub struct Request {
     pub outgoing: Outgoing,
     /// Null when the body is not JSON.
     pub json: Value,
+    /// Its id, if it has one that a reply could carry.
+    pub(crate) id: Option<Value>,
     pub method: String,
     pub form: Form,
     pub flaws: Vec<Flaw>,
@@ -47,7 +49,13 @@ impl std::ops::Deref for Request {
 
 impl Request {
     pub fn id(&self) -> Option<&Value> {
-        self.json.get("id").filter(|id| self.form != Form::Response && is_request_id(id))
+        self.id.as_ref()
+    }
+
+    /// A digest of what it asks of the server, `_meta` and retries aside.
+    pub(crate) fn question(&self) -> u64 {
+        let params = &self.json["params"];
+        digest((&self.method, ["name", "uri", "arguments", "cursor"].map(|member| &params[member])))
     }
 
     /// The ids that replies may carry: its own, or those of a batch's members.

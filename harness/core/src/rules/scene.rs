@@ -44,7 +44,13 @@ impl<'a> Scene<'a> {
 
     /// The other sound requests that asked the same, on any connection, newest first.
     pub fn twins<'b>(&self, of: &'b Exchange) -> impl Iterator<Item = &'a Exchange> + use<'a, 'b> {
-        self.everywhere().rev().filter(move |it| it.id != of.id && it.is_sound() && it.asks_the_same_as(of))
+        self.ledger.twins(of)
+    }
+
+    /// The calls at this revision that have become tasks, newest first.
+    pub fn task_calls(&self) -> impl Iterator<Item = &'a Exchange> + use<'a> {
+        let revision = self.revision;
+        self.ledger.task_calls().filter(move |call| call.revision == revision)
     }
 
     /// The complete listings of a list at this revision, oldest first.

@@ -1,13 +1,15 @@
 //! From bytes to JSON: lines, server-sent events, and what each frame holds.
 
+mod duplicates;
 mod footprint;
 mod lines;
 mod reading;
 mod sse;
 
+pub use duplicates::duplicate_key;
 pub use footprint::footprint;
 pub use lines::LineSplitter;
-pub use reading::{Defect, LineReader, Reading, duplicate_key, read};
+pub use reading::{Defect, LineReader, Reading, read};
 pub use sse::SseDecoder;
 
 /// The largest frame that we hold. A longer one is dropped, which is our limit and no violation.

@@ -1,9 +1,9 @@
 //! Reads the JSON in a frame. Where the frame is faulty, the fault is named and the messages are
 //! still recovered, so that one fault of framing does not also look like a missing reply.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use serde::de::{self, IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Map, Value, value::RawValue};
 
 /// How far a message may be spread over lines before we stop looking for its end.
@@ -109,31 +109,4 @@ impl LineReader {
 
 fn is_cut_short(bytes: &[u8]) -> bool {
     serde_json::from_slice::<IgnoredAny>(bytes).is_err_and(|error| error.is_eof())
-}
-
-/// A key that stands twice in the object at `path`. Parsing into a `Value` hides that.
-pub fn duplicate_key(bytes: &[u8], path: &[&str]) -> Option<String> {
-    struct FirstRepeat;
-
-    impl<'de> de::Visitor<'de> for FirstRepeat {
-        type Value = Option<String>;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            let (mut seen, mut repeat) = (HashSet::new(), None);
-            while let Some((key, IgnoredAny)) = map.next_entry::<String, _>()? {
-                repeat = repeat.or(seen.replace(key));
-            }
-            Ok(repeat)
-        }
-    }
-
-    let mut raw: &RawValue = serde_json::from_slice(bytes).ok()?;
-    for key in path {
-        raw = serde_json::from_str::<BTreeMap<String, &RawValue>>(raw.get()).ok()?.remove(*key)?;
-    }
-    de::Deserializer::deserialize_map(&mut Deserializer::from_str(raw.get()), FirstRepeat).ok()?
 }

@@ -260,7 +260,8 @@ pub const RULES: &[Rule] = &[
 
 /// Whether the same call has become a task for a client that declared the extension.
 fn runs_as_task(call: &Exchange, scene: &Scene) -> bool {
-    call.is_sound_call("tools/call") && scene.twins(call).any(|it| declares_extension(it) && it.task_handle().is_some())
+    let is_twin = |it: &Exchange| it.id != call.id && it.is_sound() && it.asks_the_same_as(call);
+    call.is_sound_call("tools/call") && scene.task_calls().any(|it| is_twin(it) && declares_extension(it))
 }
 
 fn asks_unduly(listen: &Exchange, scene: &Scene) -> bool {

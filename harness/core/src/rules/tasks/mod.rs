@@ -37,7 +37,7 @@ fn polled(request: &Exchange) -> Option<&Value> {
 }
 
 fn creation<'a>(id: &str, scene: &Scene<'a>) -> Option<&'a Exchange> {
-    scene.everywhere().rev().find(|it| it.task_handle().is_some_and(|task| task["taskId"] == id))
+    scene.task_calls().find(|it| it.task_handle().is_some_and(|task| task["taskId"] == id))
 }
 
 /// What was settled about the same task before this request went out, back to its creation. Newest first.
@@ -95,7 +95,7 @@ fn has_timestamps(request: &Exchange) -> Judgement {
 
 fn other_ids<'a>(call: &Exchange, scene: &Scene<'a>) -> impl Iterator<Item = (&'a Exchange, &'a str)> + use<'a> {
     let own = call.id;
-    let others = scene.everywhere().rev().filter(move |it| it.id != own);
+    let others = scene.task_calls().filter(move |it| it.id != own);
     others.filter_map(|it| Some((it, it.task_handle()?["taskId"].as_str()?)))
 }
 
