@@ -18,7 +18,8 @@ mod transport;
 use std::process::ExitCode;
 
 use clap::Parser;
+pub use commands::Cli;
 
 pub fn main() -> ExitCode {
-    commands::run(commands::Cli::parse()).into()
+    commands::run(Cli::parse()).into()
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 pub mod cases;
+mod completions;
 mod fuzz;
 mod init;
 mod inspect;
@@ -72,6 +73,8 @@ enum Command {
     Explain { rule: String },
     /// Run the reference server, on stdio unless a port is given
     Serve(serve::Arguments),
+    /// Print a script that completes commands and options in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The exit statuses, which scripts rely on.
@@ -116,6 +119,7 @@ pub fn run(cli: Cli) -> Status {
         Command::Rules { json, markdown } => rules::list(json.as_deref(), markdown.as_deref()),
         Command::Explain { rule } => rules::explain(&rule),
         Command::Serve(arguments) => serve::serve(arguments),
+        Command::Completions { shell } => completions::completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         output::complain(&error.0);
