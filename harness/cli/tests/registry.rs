@@ -106,7 +106,11 @@ fn clean_server_trips_nothing(transport: &str) -> Result<(), Failed> {
 fn trips_its_rule(fault: &Fault) -> Result<(), Failed> {
     let revisions =
         if fault.rule == "version/dual-era-follows-client" { "2025-11-25,2026-07-28" } else { &fault.revision };
-    let ran = check(&["--revision", revisions, "--timeout", "2s"], &fault.transport, &["--fault", &fault.name]);
+    let ran = check(
+        &["--revision", revisions, "--timeout", "2s", "--max-stall", "2m"],
+        &fault.transport,
+        &["--fault", &fault.name],
+    );
     ensure(ran.rules(Outcome::Advice).contains(fault.rule.as_str()), "its rule was not tripped", &ran)?;
     let others: Vec<_> = ran.rules(Outcome::Warn).into_iter().filter(|rule| *rule != fault.rule).collect();
     // Dying of an input breaks both the requirement to cope with it and the one to stay alive.
