@@ -142,7 +142,12 @@ impl Settings {
         }
         options.auth.flags().for_each(|(name, value)| flag(name, &value));
         options.jobs.inspect(|jobs| flag("jobs", &jobs.to_string()));
-        let switches = [("--strict", options.strict), ("--disruptive", options.disruptive), ("--demo", options.demo)];
+        let switches = [
+            ("--strict", options.strict),
+            ("--disruptive", options.disruptive),
+            ("--demo", options.demo),
+            ("--register-clients", options.auth.register_clients),
+        ];
         words.extend(switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| name.to_owned()));
         words.extend(self.target_words());
         shell_words::join(words)

@@ -20,6 +20,8 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("auth/issuer-metadata-at-root", "auth/issuer-dynamic-registration"),
     ("auth/issuer-metadata-at-root", "auth/issuer-fallback-endpoints"),
     ("auth/issuer-metadata-at-root", "auth/issuer-metadata"),
+    ("tasks-ext/inert-in-2025-11-25", "tasks/required-tool-error"),
+    ("tasks/requestor-needs-capability", "tasks/requestor-keeps-polling"),
     ("tasks/id-unique", "tasks/progress-keeps-token"),
     ("tasks/id-unique", "tasks/progress-stops-at-end"),
     ("tasks/result-blocks", "tasks/result-matches-request"),
@@ -63,6 +65,7 @@ fn clean_protection_trips_nothing() -> Result<(), Failed> {
     let ran = check(&with(
         &[
             "--strict",
+            "--register-clients",
             "--revision",
             "all",
             "--only",
@@ -74,7 +77,7 @@ fn clean_protection_trips_nothing() -> Result<(), Failed> {
             "--only",
             "caching/public-*",
         ],
-        protected(&["--variant", "task-tools"]),
+        protected(&["--variant", "task-tools", "--variant", "own-issuer"]),
     ));
     ensure(ran.status == 0 && ran.rules(Outcome::Advice).is_empty(), "a false alarm", &ran)?;
     // Only a server without metadata has use for the default endpoints.
@@ -87,6 +90,7 @@ fn trips_its_rule(fault: &Fault) -> Result<(), Failed> {
     let mut options =
         vec!["--revision", &fault.revision, "--timeout", "2s", "--deny-resource", "*", "--deny-prompt", "*"];
     options.extend(["tasks/*", "tasks-ext/*", "auth/*", &fault.rule].into_iter().flat_map(|it| ["--only", it]));
+    options.extend(fault.variants.iter().any(|it| it == "own-issuer").then_some("--register-clients"));
     options.extend(SLOW_TOOLS.into_iter().flat_map(|it| ["--deny-tool", it]));
     let flags = ["--fault", &fault.name, "--variant", "no-change-notifications", "--variant", "no-completions"];
     let target = if needs_an_issuer(&fault.rule) { protected(&flags) } else { reference(&fault.transport, &flags) };

@@ -5,10 +5,11 @@ mod support;
 use std::{
     fmt::Write,
     io::{BufRead, BufReader},
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
 };
 
+use mcp_assay_reports::Outcome;
 use serde_json::Value;
 use support::{PROGRAM, assay_in, free_port, repository, with};
 
@@ -88,37 +89,106 @@ fn run(mut command: Command) -> (Option<i32>, String) {
     (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
 }
 
+/// A login that the issuer's user has agreed to, with the server that it is for.
+struct Login {
+    state: tempfile::TempDir,
+    target: Vec<String>,
+}
+
+impl Login {
+    fn new(issuer: &Issuer, flags: &[&str]) -> Self {
+        let (state, target) = (tempfile::tempdir().unwrap(), protected(TYPESCRIPT, &issuer.1));
+        let words = [&["login"], flags].concat();
+        let mut login = assay(state.path(), &words, &target).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(login.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let page = lines.find(|line| line.starts_with("http")).expect("a page to open");
+        if !Command::new("node").current_dir(repository()).args([ISSUER, &page]).status().unwrap().success() {
+            login.kill().unwrap();
+        }
+        assert!(login.wait().unwrap().success(), "{:?}", Vec::from_iter(lines));
+        Self { state, target }
+    }
+
+    fn file(&self) -> PathBuf {
+        let files = self.state.path().join("mcp-assay/logins").read_dir().unwrap();
+        files.map(|it| it.unwrap().path()).find(|it| it.extension().unwrap() == "json").unwrap()
+    }
+
+    fn stored(&self) -> Value {
+        serde_json::from_slice(&std::fs::read(self.file()).unwrap()).unwrap()
+    }
+
+    fn run(&self, words: &[&str]) -> (Option<i32>, String) {
+        run(assay(self.state.path(), words, &self.target))
+    }
+
+    /// Runs a command that has to pass, and to replace both tokens without showing any.
+    fn renews_during(&self, words: &[&str]) {
+        let before = self.stored();
+        let (status, text) = self.run(&[words, &["--json", "-"]].concat());
+        assert_eq!(status, Some(0), "{text}");
+        for token in ["access_token", "refresh_token"] {
+            let [old, new] = [&before, &self.stored()].map(|it| it["grant"][token].as_str().unwrap().to_owned());
+            assert!(old != new && !text.contains(&old) && !text.contains(&new));
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs the SDK fixtures"]
 fn login_refresh_and_forget() {
     let issuer = Issuer::start();
-    let target = protected(TYPESCRIPT, &issuer.1);
-    for words in [&["login"][..], &["login", "--client-id", "registered"]] {
-        let state = tempfile::tempdir().unwrap();
-        let mut login = assay(state.path(), words, &target).stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(login.stderr.take().unwrap()).lines().map(Result::unwrap);
-        let page = lines.find(|line| line.starts_with("http")).expect("a page to open");
-        Command::new("node").current_dir(repository()).args([ISSUER, &page]).status().unwrap();
-        assert!(login.wait().unwrap().success(), "{:?}", Vec::from_iter(lines));
-
-        let file = state.path().join("mcp-assay/logins").read_dir().unwrap().next().unwrap().unwrap().path();
-        let stored = || serde_json::from_slice::<Value>(&std::fs::read(&file).unwrap()).unwrap();
-        let mut aged = stored();
+    let document = format!("{}/client.json", issuer.1);
+    for flags in [&[][..], &["--client-id", "registered"], &["--client-id", &document]] {
+        let login = Login::new(&issuer, flags);
+        let mut aged = login.stored();
+        assert!(flags.last().is_none_or(|id| aged["grant"]["client_id"] == *id));
         aged["grant"]["renew_at"] = 0.into();
-        std::fs::write(&file, aged.to_string()).unwrap();
-        let check = || run(assay(state.path(), &["check", "--only", "auth/*", "--json", "-"], &target));
-        let (status, text) = check();
-        assert_eq!(status, Some(0), "{text}");
-        for token in ["access_token", "refresh_token"] {
-            let [old, new] = [&aged, &stored()].map(|it| it["grant"][token].as_str().unwrap().to_owned());
-            assert!(old != new && !text.contains(&old) && !text.contains(&new));
-        }
+        std::fs::write(login.file(), aged.to_string()).unwrap();
+        login.renews_during(&["inspect"]);
         #[cfg(unix)]
-        assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o777, 0o600);
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&login.file().metadata().unwrap()) & 0o777, 0o600);
 
-        assert_eq!(run(assay(state.path(), &["login", "--forget"], &target)).0, Some(0));
-        assert_eq!(check().0, Some(3));
+        assert_eq!(login.run(&["login", "--forget"]).0, Some(0));
+        if flags.is_empty() {
+            assert_eq!(login.run(&["check"]).0, Some(3));
+        }
     }
+}
+
+#[test]
+#[ignore = "needs the SDK fixtures"]
+fn a_run_outlasts_its_token() {
+    let issuer = Issuer::start();
+    let login = Login::new(&issuer, &[]);
+    let (case, call) =
+        (login.state.path().join("case.yaml"), "{request: tools/call, params: {name: welcome}, expect: {result: {}}}");
+    std::fs::write(&case, format!("name: slow\nsteps: [{call}, {{pause: 4100}}, {call}]")).unwrap();
+    login.renews_during(&["run", "--revision", "2026-07-28", "--case", case.to_str().unwrap()]);
+}
+
+#[test]
+#[ignore = "needs the SDK fixtures"]
+fn grants_of_a_server_that_is_its_own_issuer() {
+    let port = free_port().to_string();
+    let url = format!("http://127.0.0.1:{port}/mcp");
+    let server = "fixtures/sdk/typescript/dist/own-issuer.js";
+    let words = [
+        "--register-clients",
+        "--revision",
+        "2025-03-26",
+        "--only",
+        "auth/issuer-*",
+        &url,
+        "--",
+        "node",
+        server,
+        &port,
+    ];
+    let ran = assay_in(&repository(), "check", &words);
+    assert!(ran.passes("auth/issuer-pkce-required") && ran.passes("auth/issuer-redirect-validated"), "{}", ran.text);
+    // The SDK's router registers any URI.
+    assert_eq!(Vec::from_iter(ran.rules(Outcome::Advice)), ["auth/issuer-redirect-scheme"], "{}", ran.text);
 }
 
 #[test]

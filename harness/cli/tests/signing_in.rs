@@ -64,3 +64,39 @@ fn mistakes_in_the_options_are_named() {
         assert!(ran.status == 2 && ran.text.contains(cause), "{}", ran.text);
     }
 }
+
+#[test]
+fn every_command_works_signed_in() {
+    let folder = tempfile::tempdir().unwrap();
+    let case = "name: a call\nsteps: [{request: tools/call, params: {name: find_orders}, expect: {result: {}}}]";
+    std::fs::write(folder.path().join("case.yaml"), case).unwrap();
+    for (command, flags) in [
+        ("run", &["--case", "case.yaml"][..]),
+        ("snapshot", &["--update"]),
+        ("snapshot", &[]),
+        ("fuzz", &["--iterations", "20", "--seed", "1"]),
+    ] {
+        let ran = assay_in(folder.path(), command, &with(flags, protected(&[])));
+        assert_eq!(ran.status, 0, "{command}: {}", ran.text);
+    }
+}
+
+#[test]
+fn inspect_names_the_scopes_whether_or_not_it_gets_in() {
+    let folder = tempfile::tempdir().unwrap();
+    let inside = assay_in(folder.path(), "inspect", &protected(&[]));
+    let authorization = &inside.report.profiles[0].authorization;
+    let needed = "it needs the scopes orders:export orders:read";
+    assert!(authorization.contains(needed) && authorization.contains("test issuer for orders:"), "{authorization}");
+    let outside = assay_in(folder.path(), "inspect", &locked(&[]));
+    assert!(outside.status == 3 && outside.report.errors[0].message.contains(needed), "{}", outside.text);
+}
+
+#[test]
+fn clients_are_registered_only_when_asked_and_their_tokens_stay_hidden() {
+    let target = || locked(&["--fault", "auth/issuer-pkce-required"]);
+    let unasked = check(&with(&["--revision", "2025-03-26"], target()));
+    assert!(unasked.json.contains("--register-clients") && !unasked.passes("auth/issuer-redirect-validated"));
+    let asked = check(&with(&["--revision", "2025-03-26", "--register-clients", "--verbose"], target()));
+    assert!(asked.json.contains(r#"\"access_token\":\"***\""#), "{}", asked.text);
+}

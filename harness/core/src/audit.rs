@@ -11,6 +11,11 @@ use crate::{Secrets, event::ResponseHead, shorten};
 
 const MAX_SHOWN: usize = 400;
 
+/// Redirect URIs of the clients that we register. Nothing is ever sent to them.
+pub const OWN_REDIRECT: &str = "http://localhost/mcp-assay/callback";
+pub const FOREIGN_REDIRECT: &str = "https://elsewhere.mcp-assay.invalid/callback";
+pub const PLAIN_REDIRECT: &str = "http://plain.mcp-assay.invalid/callback";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     NoToken,
@@ -39,6 +44,19 @@ pub enum Purpose {
     OwnIssuerMetadataUnderPath,
     DefaultEndpoint,
     DefaultRegistration,
+    Registration,
+    /// With a redirect URI that is neither local nor https.
+    PlainRegistration,
+    Authorization,
+    PlainRedirect,
+    /// With a redirect URI that was not registered.
+    ForeignRedirect,
+    NoChallenge,
+    CodeGrant,
+    CodeReused,
+    NoVerifier,
+    WrongVerifier,
+    Refresh,
     OwnView,
     OthersView,
     OthersSession,
@@ -91,16 +109,35 @@ impl Probe {
     }
 
     pub fn challenge(&self) -> Option<Challenge> {
+        self.challenge_of("bearer")
+    }
+
+    fn challenge_of(&self, scheme: &str) -> Option<Challenge> {
         self.challenge_headers().find_map(|header| {
             // Clients also take a URL that lacks its quotes, which the grammar does not.
-            let Ok(challenges) = http_auth::parse_challenges(header) else { return loose_challenge(header) };
-            let bearer = challenges.into_iter().find(|it| it.scheme.eq_ignore_ascii_case("bearer"))?;
-            Some(bearer.params.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.to_unescaped())).collect())
+            let Ok(challenges) = http_auth::parse_challenges(header) else { return loose_challenge(header, scheme) };
+            let own = challenges.into_iter().find(|it| it.scheme.eq_ignore_ascii_case(scheme))?;
+            Some(own.params.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.to_unescaped())).collect())
         })
     }
 
+    /// RFC 9728 section 5.1 lets the parameters stand in a DPoP challenge too.
     pub fn parameter(&self, name: &str) -> Option<String> {
-        self.challenge()?.remove(name)
+        ["bearer", "dpop"].into_iter().find_map(|scheme| self.challenge_of(scheme)?.remove(name))
+    }
+
+    pub fn location(&self) -> Option<&str> {
+        self.head.headers.get("location").filter(|_| matches!(self.status(), 300..400))
+    }
+
+    /// A parameter of the authorization response, if that came at once.
+    pub fn callback(&self, name: &str) -> Option<String> {
+        let url = Url::parse(self.location().filter(|it| it.starts_with(OWN_REDIRECT))?).ok()?;
+        url.query_pairs().find(|(own, _)| own == name).map(|(_, value)| value.into_owned())
+    }
+
+    pub fn refuses_to_authorize(&self) -> bool {
+        self.status() >= 400 || self.callback("error").is_some()
     }
 
     pub fn scopes(&self) -> BTreeSet<String> {
@@ -114,17 +151,19 @@ impl Probe {
                 head.lines().chain(body.lines()).map(|it| shorten(&secrets.mask(it), MAX_SHOWN)).collect();
             Excerpt { direction, text: lines.join("\n"), mark: None, pointer: None }
         };
-        let challenges: String =
-            self.challenge_headers().take(3).map(|it| format!("\nwww-authenticate: {it}")).collect();
+        let challenges = self.challenge_headers().take(3).map(|it| format!("\nwww-authenticate: {it}"));
+        // The query may hold a code.
+        let location = self.location().and_then(|it| it.split(['?', '#']).next()).map(|it| format!("\nlocation: {it}"));
+        let headers: String = challenges.chain(location).collect();
         [
             excerpt(Direction::Sent, self.sent.clone(), &self.request),
-            excerpt(Direction::Received, format!("HTTP {}{challenges}", self.status()), &self.json),
+            excerpt(Direction::Received, format!("HTTP {}{headers}", self.status()), &self.json),
         ]
     }
 }
 
-fn loose_challenge(header: &str) -> Option<Challenge> {
-    let (_, parameters) = header.trim().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
+fn loose_challenge(header: &str, scheme: &str) -> Option<Challenge> {
+    let (_, parameters) = header.trim().split_once(' ').filter(|(own, _)| own.eq_ignore_ascii_case(scheme))?;
     let pairs = parameters.split(',').filter_map(|pair| pair.split_once('='));
     Some(
         pairs
@@ -174,5 +213,7 @@ pub fn is_loopback(url: &Url) -> bool {
 /// Whether a resource identifier is the endpoint's URL, its origin, or a path above it.
 pub fn identifies(resource: &Url, endpoint: &Url) -> bool {
     let rest = endpoint.path().strip_prefix(resource.path().trim_end_matches('/'));
-    resource.origin() == endpoint.origin() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    resource.fragment().is_none()
+        && resource.origin() == endpoint.origin()
+        && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -42,6 +42,9 @@ pub mod task {
     /// The extension's methods.
     pub const METHODS: [&str; 3] = ["tasks/get", "tasks/update", "tasks/cancel"];
 
+    /// A server that is silent for this long about a client's task has stopped polling it.
+    pub const QUIET: std::time::Duration = std::time::Duration::from_millis(2250);
+
     pub fn has_extension(capabilities: &Value) -> bool {
         capabilities["extensions"].get(EXTENSION).is_some()
     }

@@ -79,9 +79,26 @@ impl<'a> Discovery<'a> {
             self.get(Purpose::AdvertisedMetadata, url).await;
         }
         if self.audit.resource_metadata().is_none() {
-            let urls = vec![at(&endpoint, &[RESOURCE, endpoint.path()]), at(&endpoint, &[RESOURCE])];
+            // RFC 9728 section 3.1 keeps the query and a path's last slash, which many servers do not expect.
+            let mut exact = at(&endpoint, &[]);
+            exact.set_path(&format!("{RESOURCE}{}", Some(endpoint.path()).filter(|it| *it != "/").unwrap_or_default()));
+            exact.set_query(endpoint.query());
+            let urls = vec![exact, at(&endpoint, &[RESOURCE, endpoint.path()]), at(&endpoint, &[RESOURCE])];
             self.first_of(Purpose::WellKnownMetadata, urls, |audit, _| audit.resource_metadata().is_some()).await;
         }
+        if self.audit.uses_oauth() {
+            self.settings.credentials.demands.get_or_init(|| self.demands());
+        }
+    }
+
+    fn demands(&self) -> String {
+        let needed = self.audit.refusal().map(Probe::scopes).unwrap_or_default();
+        let others = self.supported_scopes().into_iter().filter(|it| !needed.contains(it)).collect();
+        let offered = if needed.is_empty() { "; it offers the scopes" } else { "; it also offers" };
+        let parts =
+            [(" by", self.listed_issuers()), ("; it needs the scopes", Vec::from_iter(needed)), (offered, others)];
+        let named = parts.iter().filter(|(_, names)| !names.is_empty());
+        named.fold("OAuth".to_owned(), |text, (label, names)| format!("{text}{label} {}", names.join(" ")))
     }
 
     pub fn listed_issuers(&self) -> Vec<String> {

@@ -112,6 +112,10 @@ impl Grant {
         })?;
         self.access_token = tokens.access_token().secret().clone();
         self.refresh_token = tokens.refresh_token().map(|it| it.secret().clone()).or(self.refresh_token.take());
+        // An issuer that grants other scopes than were asked for has to say so.
+        if let Some(granted) = tokens.scopes() {
+            self.scopes = granted.iter().map(|it| it.to_string()).collect();
+        }
         let usable = |life: u64| life.saturating_sub(MARGIN_SECONDS).max(life / 2).max(1);
         self.renew_at = tokens.expires_in().map(|life| now().saturating_add(usable(life.as_secs())));
         self.hide(settings);

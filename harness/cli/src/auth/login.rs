@@ -14,7 +14,7 @@ use tokio::{net::TcpListener, sync::mpsc};
 use url::Url;
 
 use super::{discovery::Discovery, grant::Grant, options::secret_in, web};
-use crate::{client::Server, settings::Settings};
+use crate::{client::Server, commands::output, settings::Settings};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -39,6 +39,11 @@ pub async fn login(server: &Server, port: u16, show: impl FnOnce(&Url)) -> Resul
         None => register(&metadata, &redirect, settings).await?,
     };
     grant.hide(settings);
+    if grant.client_id.starts_with("https://") && metadata["client_id_metadata_document_supported"] != true {
+        output::mention(
+            "The issuer does not say that it takes client ID metadata documents, so it may refuse this id.",
+        );
+    }
 
     let endpoint =
         endpoint(&metadata, "authorization_endpoint").ok_or("the issuer has no https authorization endpoint")?;
@@ -80,6 +85,18 @@ fn endpoint(metadata: &Value, member: &str) -> Option<Url> {
     Url::parse(metadata[member].as_str()?).ok().filter(|it| it.scheme() == "https" || is_loopback(it))
 }
 
+/// How we describe ourselves to an authorization server.
+pub fn client_metadata(redirect: &str) -> Value {
+    json!({
+        "client_name": "mcp-assay",
+        "application_type": "native",
+        "redirect_uris": [redirect],
+        "grant_types": ["authorization_code", "refresh_token"],
+        "response_types": ["code"],
+        "token_endpoint_auth_method": "none",
+    })
+}
+
 /// Dynamic registration (RFC 7591). Gives the client's id and secret.
 async fn register(
     metadata: &Value,
@@ -88,16 +105,8 @@ async fn register(
 ) -> Result<(String, Option<String>), String> {
     let url = endpoint(metadata, "registration_endpoint")
         .ok_or("the authorization server registers no clients; pass --client-id")?;
-    let client = json!({
-        "client_name": "mcp-assay",
-        "application_type": "native",
-        "redirect_uris": [redirect.as_str()],
-        "grant_types": ["authorization_code", "refresh_token"],
-        "response_types": ["code"],
-        "token_endpoint_auth_method": "none",
-    });
     let post = web::client_for(&url, settings).await?.post(url).header("content-type", "application/json");
-    let (head, reply) = web::exchange(post.body(client.to_string()), false).await?;
+    let (head, reply) = web::exchange(post.body(client_metadata(redirect).to_string()), false).await?;
     let text = |member: &str| reply[member].as_str().map(str::to_owned);
     let why = text("error_description").or(text("error")).unwrap_or_default();
     let id = text("client_id").ok_or_else(|| format!("registration failed with HTTP status {}: {why}", head.status))?;

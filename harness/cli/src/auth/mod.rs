@@ -24,6 +24,7 @@ use crate::{client::Server, settings::Settings};
 
 pub const FIRST_USER: &str = "mcp-assay-user-1";
 pub const SECOND_USER: &str = "mcp-assay-user-2";
+const MAX_DEMANDS: usize = 2000;
 
 #[derive(Default)]
 pub struct Credentials {
@@ -32,6 +33,8 @@ pub struct Credentials {
     grant: tokio::sync::Mutex<Option<Grant>>,
     /// With the claims of the first user's good token.
     pub test_issuer: OnceCell<(TestIssuer, Claims)>,
+    /// What the server's metadata asks for, in words.
+    demands: OnceCell<String>,
 }
 
 /// The user's headers, with the current token.
@@ -108,17 +111,50 @@ async fn client_credentials(server: &Server, secret: &str) -> Result<Grant, Stri
 /// Renews the token if it is near its end.
 pub async fn keep_fresh(settings: &Settings) -> Result<(), String> {
     let mut held = settings.credentials.grant.lock().await;
-    let Some(mut grant) = held.take_if(|it| it.is_due()) else { return Ok(()) };
-    if settings.options.auth.client_secret_env.is_some() {
-        grant.by_client_credentials(settings).await.map_err(|why| format!("cannot renew the token: {why}"))?;
-    } else {
-        grant
-            .by_refresh_token(settings)
-            .await
-            .map_err(|why| format!("the login has expired ({why}); run `mcp-assay login` again"))?;
-        settings.url.as_ref().map(|url| store::save(url, &grant)).transpose()?;
+    let Some((grant, url)) = held.as_mut().filter(|it| it.is_due()).zip(settings.url.as_ref()) else { return Ok(()) };
+    let renewed = match settings.options.auth.client_secret_env {
+        Some(_) => grant.by_client_credentials(settings).await.map_err(|why| format!("cannot renew the token: {why}")),
+        None => renew_login(grant, url, settings).await,
+    };
+    let sent = renewed.and_then(|()| send_token(settings, &grant.access_token));
+    // One refusal is enough.
+    sent.inspect_err(|_| *held = None)
+}
+
+async fn renew_login(grant: &mut Grant, url: &url::Url, settings: &Settings) -> Result<(), String> {
+    // Another run may have used the refresh token, and an issuer takes a second use for theft.
+    let _alone = store::lock(url).await;
+    if let Some(stored) = store::load(url)?.filter(|it| it.issuer == grant.issuer) {
+        stored.hide(settings);
+        *grant = stored;
     }
-    send_token(settings, &held.insert(grant).access_token)
+    if grant.is_due() {
+        let renewed = grant.by_refresh_token(settings).await;
+        renewed.map_err(|why| format!("the login has expired ({why}); run `mcp-assay login` again"))?;
+        store::save(url, grant)?;
+    }
+    Ok(())
+}
+
+/// The authorization server and the scopes that the server has named.
+pub fn demands(settings: &Settings) -> Option<String> {
+    Some(mcp_assay_core::shorten(&settings.secrets.mask(settings.credentials.demands.get()?), MAX_DEMANDS))
+}
+
+/// How we are signed in, and with which scopes; `None` unless one of the options or a login did it.
+pub fn describe(settings: &Settings) -> Option<String> {
+    let Credentials { header, grant, test_issuer, .. } = &*settings.credentials;
+    header.borrow().as_ref()?;
+    let (way, scopes) = match (test_issuer.get(), grant.try_lock().ok()?.as_ref()) {
+        (Some((_, claims)), _) => ("a token of the test issuer", claims.scopes.clone()),
+        (_, Some(grant)) if settings.options.auth.client_secret_env.is_some() => {
+            ("client credentials", grant.scopes.clone())
+        }
+        (_, Some(grant)) => ("a login", grant.scopes.clone()),
+        _ => ("a token", Vec::new()),
+    };
+    let scopes = if scopes.is_empty() { String::new() } else { format!(" for {}", scopes.join(" ")) };
+    Some(format!("signed in with {way}{scopes}"))
 }
 
 /// What to tell a user whose first request was turned away.

@@ -25,13 +25,17 @@ pub struct AuthOptions {
     /// Be the issuer http://127.0.0.1:PORT, which the server is set to trust, and test with its tokens
     #[arg(long, value_name = "PORT", help_heading = "Signing in")]
     pub test_issuer: Option<std::num::NonZeroU16>,
+    /// Register two throwaway clients with a 2025-03-26 server that is its own issuer, and test its grants
+    #[arg(long, help_heading = "Signing in")]
+    pub register_clients: bool,
 }
 
 impl AuthOptions {
     /// A way of signing in on the command line replaces the file's.
     pub fn over(self, file: Self) -> Self {
+        let register_clients = self.register_clients || file.register_clients;
         if self.token_env.is_some() || self.test_issuer.is_some() {
-            return Self { scope: self.scope.or(file.scope), ..self };
+            return Self { scope: self.scope.or(file.scope), register_clients, ..self };
         }
         let has_client = self.client_secret_env.is_some();
         Self {
@@ -41,6 +45,7 @@ impl AuthOptions {
             client_secret_env: self.client_secret_env.or(file.client_secret_env),
             issuer: self.issuer.or(file.issuer),
             scope: self.scope.or(file.scope),
+            register_clients,
         }
     }
 
@@ -60,6 +65,7 @@ impl AuthOptions {
     pub fn check(&self, url: Option<&url::Url>, is_fleet: bool) -> Result<(), String> {
         let ways = [self.token_env.is_some(), self.client_secret_env.is_some(), self.test_issuer.is_some()];
         let problem = match url {
+            _ if is_fleet && self.register_clients => "--register-clients is for one server, not for --servers",
             _ if is_fleet && self.flags().next().is_some() => {
                 "one way of signing in cannot serve all of --servers; use `login` for each"
             }

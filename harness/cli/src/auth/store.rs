@@ -70,8 +70,15 @@ pub fn save(server: &Url, grant: &Grant) -> Result<PathBuf, String> {
     Ok(path)
 }
 
+/// Keeps other runs from renewing this login until the file is dropped. `None` where files cannot be locked.
+pub async fn lock(server: &Url) -> Option<fs::File> {
+    let file = fs::File::create(path(server)?.with_extension("lock")).ok()?;
+    tokio::task::spawn_blocking(move || file.lock().ok().map(|()| file)).await.ok()?
+}
+
 /// Says whether there was a login.
 pub fn forget(server: &Url) -> Result<bool, String> {
     let Some(path) = path(server).filter(|it| it.exists()) else { return Ok(false) };
+    let _ = fs::remove_file(path.with_extension("lock"));
     fs::remove_file(&path).map(|()| true).map_err(|error| format!("cannot remove {}: {error}", path.display()))
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use mcp_assay_core::{
     case::{Answer, Profile, ScriptedAnswer},
-    protocol::{blocks, code, elements, members},
+    protocol::{blocks, code, elements, members, task},
 };
 use mcp_assay_schema::{Dialect, Hints, UserSchema};
 use mcp_assay_spec::Revision;
@@ -43,7 +43,14 @@ pub fn capabilities(profile: Profile, revision: Revision) -> Value {
         (Profile::Bare, _) => json!({}),
         (_, Revision::V2024_11_05 | Revision::V2025_03_26) => json!({"roots": roots, "sampling": {}}),
         (_, Revision::V2025_06_18) => json!({"roots": roots, "sampling": {}, "elicitation": {}}),
-        (Profile::Host, _) => {
+        (Profile::Tasks, Revision::V2025_11_25) => {
+            let mut declared = capabilities(Profile::Host, revision);
+            let requests = json!({"sampling": {"createMessage": {}}, "elicitation": {"create": {}}});
+            declared["tasks"] = json!({"list": {}, "cancel": {}, "requests": requests});
+            declared["extensions"] = json!({task::EXTENSION: {}});
+            declared
+        }
+        (Profile::Host | Profile::Tasks, _) => {
             json!({"roots": roots, "sampling": {"tools": {}}, "elicitation": {"form": {}, "url": {}}})
         }
         (Profile::Limited, _) => json!({"roots": roots, "sampling": {"context": {}}, "elicitation": {}}),

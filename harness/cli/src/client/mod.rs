@@ -138,13 +138,20 @@ impl Client {
     }
 
     async fn answer(&self, ask: &Message, how: Answer) {
+        if self.tap.state().dismissal().is_none() {
+            self.respond(ask, self.tap.hub.work(|| answer(&ask.json, how, &self.server))).await;
+        }
+    }
+
+    /// Sends a result, or else an error.
+    pub async fn respond(&self, ask: &Message, reply: Result<serde_json::Value, serde_json::Value>) {
         if self.tap.state().pending.len() + self.held_asks.borrow().len() > MAX_PENDING {
             self.tap.dismiss(Limit::Requests);
         }
         if self.tap.state().dismissal().is_some() {
             return;
         }
-        let (member, value) = match self.tap.hub.work(|| answer(&ask.json, how, &self.server)) {
+        let (member, value) = match reply {
             Ok(result) => ("result", result),
             Err(error) => ("error", error),
         };

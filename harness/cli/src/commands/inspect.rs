@@ -6,13 +6,20 @@ use super::{
     Status, UsageError,
     test::{each_target, supervised},
 };
-use crate::{options::Options, runner};
+use crate::{auth, options::Options, runner};
 
 pub fn inspect(flags: Options) -> Result<Status, UsageError> {
     // The files that the config names are for the reports of `check`.
     let Options { json, junit, sarif, markdown, html, badge, .. } = flags.clone();
     let options = Options { json, junit, sarif, markdown, html, badge, ..flags.with_config()? };
     each_target(INSPECT, &options, |settings| {
-        supervised(settings, async |server| runner::describe(server, &[INSPECT.to_owned()]).await.0)
+        supervised(settings, async |server| {
+            let (mut report, _) = runner::describe(server, &[INSPECT.to_owned()]).await;
+            // Whoever is kept out still learns what signing in would take.
+            if let Some(demands) = auth::demands(settings) {
+                report.errors.iter_mut().for_each(|error| error.message += &format!("\nIt asks for {demands}."));
+            }
+            report
+        })
     })
 }

@@ -6,7 +6,7 @@ use mcp_assay_core::{
     case::{Profile, Session},
     protocol::{List, code},
 };
-use mcp_assay_reports::Report;
+use mcp_assay_reports::{INSPECT, Report};
 use mcp_assay_spec::Revision;
 use serde_json::Value;
 
@@ -17,7 +17,10 @@ use super::{
     report,
     survey::Survey,
 };
-use crate::client::{Client, Server};
+use crate::{
+    auth::discovery::Discovery,
+    client::{Client, Server},
+};
 
 pub struct Offered {
     pub revision: Revision,
@@ -30,6 +33,10 @@ pub struct Offered {
 /// The greeting and the lists of each revision, newest first. The report has an error if any list is incomplete.
 pub async fn describe(server: &Rc<Server>, subcommand: &[String]) -> (Report, Vec<(Value, Survey)>) {
     let (found, offers) = at_each_revision(server, async |revision, client| {
+        if subcommand == [INSPECT] && server.settings.url.is_some() {
+            // For the page, which names the issuer and the scopes.
+            let _ = Discovery::run(server).await;
+        }
         listed(server, revision, client).await.map_err(|Unopened(why)| server.failure.set(why)).ok()
     })
     .await;

@@ -109,6 +109,9 @@ pub enum Profile {
     Limited,
     /// Elicitation by URL only.
     Urls,
+    /// As `host`; in 2025-11-25 it also declares tasks, which only the built-in flow can run.
+    #[serde(skip)]
+    Tasks,
     Bare,
 }
 

@@ -198,7 +198,9 @@ impl Dispatcher {
         let Some(ask) = heard.find(|it| it.json.get("id").is_some_and(|id| same_id(id, &answer.json["id"]))) else {
             return;
         };
-        let input = Input { ask: ask.json.clone(), answer: answer.json["result"].clone() };
+        let is_handle = |result: &&serde_json::Value| ask.params().get("task").and(result.get("task")).is_some();
+        let answer = answer.json.get("result").filter(|result| !is_handle(result)).cloned().unwrap_or_default();
+        let input = Input { ask: ask.json.clone(), answer };
         if let Some(exchange) = ask
             .about
             .and_then(|send| self.ledger.exchanges.get_mut(&send))

@@ -26,7 +26,9 @@ pub fn is_experiment(rule: &str) -> bool {
 }
 
 pub fn needs_the_whole_past(rule: &str) -> bool {
-    ["/list-changed-", "resources/updated-", "cancellation/only-for-listen"].iter().any(|part| rule.contains(part))
+    ["/list-changed-", "resources/updated-", "cancellation/only-for-listen", "requestor-cursor-opaque"]
+        .iter()
+        .any(|part| rule.contains(part))
 }
 
 /// Whether a flaw is the client's, and not an effect of recording.

@@ -103,6 +103,8 @@ pub const ANY_CHANGE: Need = always(CHANGE);
 const TASK: &str = "needs a permitted tool whose task does this (--allow-tool, or `arguments` under [tools.NAME])";
 pub const TASKS: Need = with("tasks", Need::TRAFFIC.hint);
 pub const TASK_TOOL: Need = with(task::CALLS, TASK);
+pub const PLAIN_TASK_TOOL: Need = tool!("that can run as a task");
+pub const CLIENT_TASKS: Need = tool!("that samples or elicits as a task on the client");
 pub const EXTENSION: Need = Need { condition: Condition::TaskExtension, ..Need::TRAFFIC };
 pub const EXTENSION_TOOL: Need = Need { hint: TASK, ..EXTENSION };
 
@@ -113,5 +115,9 @@ pub const SIGNED_IN: Need =
 pub const TEST_ISSUER: Need =
     Need { hint: "needs a server that trusts the test issuer (--test-issuer PORT)", ..PROTECTED };
 pub const SCOPES: Need = Need { hint: "needs --test-issuer PORT, and a request that takes a scope", ..PROTECTED };
+pub const OWN_CLIENT: Need =
+    Need { hint: "needs --register-clients, and a server that is its own authorization server", ..PROTECTED };
+pub const OWN_GRANT: Need =
+    Need { hint: "needs --register-clients, and a server that grants a code with nobody signing in", ..PROTECTED };
 pub const USERS: Need =
     Need { hint: "needs --test-issuer PORT, and a permitted tool with a task or a requestState", ..PROTECTED };

@@ -1,5 +1,6 @@
 //! Probes a protected server with no token, bad tokens and other users' tokens.
 
+mod own_issuer;
 mod users;
 
 use std::rc::Rc;
@@ -104,6 +105,11 @@ impl Auditor<'_> {
             self.discovery.own_issuer().await;
         } else if let Some(issuer) = self.discovery.listed_issuers().first() {
             self.discovery.issuer_metadata(issuer).await;
+        }
+        let is_asked = self.discovery.settings.options.auth.register_clients;
+        if is_asked && self.survey.revision == Revision::V2025_03_26 {
+            let problem = own_issuer::probe(&mut self.discovery).await.err();
+            self.discovery.problems.extend(problem);
         }
         let Some((guarded, guards_everything)) = guarded else {
             return self

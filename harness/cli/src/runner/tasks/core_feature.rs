@@ -13,7 +13,7 @@ use mcp_assay_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Flow, Lane, MAX_TASK_TOOLS, invented_id};
+use super::{Flow, Lane, MAX_TASK_TOOLS, invented_id, takes_tasks};
 use crate::client::{Body, Lost};
 
 const USUAL_TTL: u64 = 60_000;
@@ -29,9 +29,7 @@ impl Flow<'_> {
         if !declares(self.capabilities, task::CALLS) {
             return Ok(());
         }
-        let support = |tool: &Value| tool["execution"]["taskSupport"].as_str().unwrap_or_default().to_owned();
-        let (capable, plain): (Vec<_>, Vec<_>) =
-            self.permitted_tools().into_iter().partition(|it| ["optional", "required"].contains(&&*support(it)));
+        let (capable, plain): (Vec<_>, Vec<_>) = self.permitted_tools().into_iter().partition(|it| takes_tasks(it));
         let is_plain = |name: &str| plain.iter().any(|tool| tool["name"] == name);
         for call in self.survey.pick(1, |it| it.is_tool() && it.is_quick() && it.asks.is_empty() && is_plain(it.name()))
         {
@@ -42,7 +40,7 @@ impl Flow<'_> {
         let mut finished = Vec::new();
         for tool in capable.into_iter().take(MAX_TASK_TOOLS) {
             let calls = self.calls_of(tool);
-            if let Some(call) = calls.first().filter(|_| support(tool) == "required") {
+            if let Some(call) = calls.first().filter(|_| tool["execution"]["taskSupport"] == "required") {
                 self.ask("tools/call", call.clone()).await?;
             }
             for call in calls {

@@ -31,10 +31,7 @@ impl Flow<'_> {
             self.call_undeclared(params).await?;
         }
         let mut tools = self.permitted_tools();
-        let is_quick = |tool: &Value| {
-            self.survey.calls.iter().any(|it| tool["name"] == it.name() && it.succeeded && it.is_quick())
-        };
-        tools.sort_by_key(|tool| is_quick(tool));
+        tools.sort_by_key(|tool| self.is_quick(tool));
         let (mut task_tools, mut known) = (0, None);
         for tool in tools.into_iter().take(MAX_TOOLS_TRIED) {
             let mut first = None;

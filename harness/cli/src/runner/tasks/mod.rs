@@ -3,9 +3,12 @@
 
 mod core_feature;
 mod extension;
+mod hosted;
+mod hosting;
 
 use std::{rc::Rc, time::Duration};
 
+use futures_util::future::join;
 use mcp_assay_core::{
     case::Answer,
     event::{EventKind, SendId, Transport},
@@ -24,23 +27,31 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 /// Between polls, where the server suggests nothing.
 const USUAL_PAUSE: Duration = Duration::from_millis(100);
 
-/// Costs nothing on a server that declares no tasks.
 pub async fn run(server: &Rc<Server>, lane: &mut Lane, survey: &Survey) {
     let revision = survey.revision;
     let capabilities = server.hub.ledger().catalog(revision).capabilities.clone().unwrap_or_default();
     for (id, _) in members(&capabilities["extensions"]).filter(|(id, _)| *id != task::EXTENSION).take(10) {
         server.note(revision, format!("the extension {id} is declared, and was not tested"));
     }
+    if revision == Revision::V2025_11_25 {
+        join(run_on_server(server, lane, survey, &capabilities), hosting::run(server, survey, &capabilities)).await;
+    } else {
+        run_on_server(server, lane, survey, &capabilities).await;
+    }
+}
+
+async fn run_on_server(server: &Rc<Server>, lane: &mut Lane, survey: &Survey, capabilities: &Value) {
+    let revision = survey.revision;
     let has_tasks = match revision {
-        Revision::V2025_11_25 => declares(&capabilities, "tasks"),
-        _ => revision.is_stateless() && task::has_extension(&capabilities),
+        Revision::V2025_11_25 => declares(capabilities, "tasks"),
+        _ => revision.is_stateless() && task::has_extension(capabilities),
     };
     // As in a lane, what may be an accident counts only when it happens again.
     for is_confirming in [false, true].into_iter().filter(|_| has_tasks) {
         let Ok(client) = lane.client().await else { return };
         let suspicions = client.tap.state().suspicions;
         client.tap.feed(EventKind::Confirming(is_confirming));
-        let flow = Flow { client: &client, survey, capabilities: &capabilities };
+        let flow = Flow { client: &client, survey, capabilities };
         let played = if revision.is_stateless() { flow.extension().await } else { flow.core_feature().await };
         client.answering.set(Answer::Accept);
         client.tap.feed(EventKind::Confirming(false));
@@ -65,6 +76,11 @@ fn invented_id() -> Value {
     format!("{INVENTED}-no-such-task").into()
 }
 
+/// By its own word, in 2025-11-25.
+fn takes_tasks(tool: &Value) -> bool {
+    matches!(tool["execution"]["taskSupport"].as_str(), Some("optional" | "required"))
+}
+
 impl Flow<'_> {
     async fn ask(&self, method: &str, params: Value) -> Result<Option<SendId>, Lost> {
         self.client.ask(Body::Json(self.client.request(method, Some(params))).into()).await
@@ -85,9 +101,17 @@ impl Flow<'_> {
 
     /// The definitions of the tools that the safe defaults let us call.
     fn permitted_tools(&self) -> Vec<&Value> {
-        let (server, ledger) = (&self.client.server, self.client.tap.hub.ledger());
-        let is_permitted = |name| tool_refusal(&server.settings.options, &ledger, self.survey.revision, name).is_none();
-        self.survey.items(List::Tools).iter().filter(|tool| tool["name"].as_str().is_some_and(is_permitted)).collect()
+        self.survey.items(List::Tools).iter().filter(|tool| self.is_permitted(tool)).collect()
+    }
+
+    fn is_permitted(&self, tool: &Value) -> bool {
+        let (options, ledger) = (&self.client.server.settings.options, self.client.tap.hub.ledger());
+        tool["name"].as_str().is_some_and(|name| tool_refusal(options, &ledger, self.survey.revision, name).is_none())
+    }
+
+    /// Whether exploring saw a call of it succeed at once.
+    fn is_quick(&self, tool: &Value) -> bool {
+        self.survey.calls.iter().any(|it| tool["name"] == it.name() && it.succeeded && it.is_quick())
     }
 
     /// Params for a tool: the user's, else those that exploring tried, else generated ones.

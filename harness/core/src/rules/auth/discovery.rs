@@ -6,6 +6,8 @@ use super::*;
 use crate::audit::{identifies, is_loopback};
 
 const ENDPOINTS: [&str; 3] = ["authorization_endpoint", "token_endpoint", "registration_endpoint"];
+/// RFC 8414 section 2.
+const REQUIRED_OF_AN_ISSUER: [&str; 3] = ["issuer", "token_endpoint", "response_types_supported"];
 
 pub const RULES: &[Rule] = &[
     Rule::should("auth/http-follows-spec", since(V2025_03_26), "basic/authorization/index#protocol-requirements").over(Http)
@@ -77,28 +79,32 @@ pub const RULES: &[Rule] = &[
     Rule::must("auth/resource-metadata-served", since(V2025_06_18), "basic/authorization/authorization-server-discovery#authorization-server-location").over(Http)
 .says("A protected server publishes RFC 9728 metadata as a JSON object, with status 200 and a resource \
              member.")
-.how("Fetch it without credentials from the advertised or well-known URL; other members are optional under \
-             the RFC.")
+.how("Fetch it without credentials from the advertised or well-known URL; other members are optional, and \
+             a media type other than application/json gets a warning.")
 .needs(need::PROTECTED).on(Audit(|audit, scene| {
         // Later revisions have a rule for metadata that is nowhere to be found.
         let missing = audit.all(WellKnownMetadata).next().filter(|_| audit.uses_oauth() && scene.revision == V2025_06_18);
         let probe = audit.all(AdvertisedMetadata).next().or(audit.resource_metadata()).or(missing)?;
         let judgement = match probe.document() {
-            Some(document) => require(document["resource"].is_string(), "a resource member", "none"),
+            Some(document) => all([require(document["resource"].is_string(), "a resource member", "none"), is_labelled_json(probe)]),
             None => broken("a JSON object, with status 200", format_args!("no such document, with status {}", probe.status())),
         };
         on_probe(probe, judgement)
     })),
     Rule::must("auth/resource-metadata-matches", since(V2025_06_18), "basic/authorization/authorization-server-discovery#authorization-server-location").over(Http)
 .says("The metadata's resource value identifies this MCP server (inherited from RFC 9728 section 3.3).")
-.how("Compare with the endpoint URL; the origin or a path prefix passes, and a local server, which may sit \
-             behind a proxy, only gets a warning for another origin.")
+.how("Compare with the endpoint URL. The origin or a path prefix gets advice if the challenge led to it, \
+             and a local server, which may sit behind a proxy, only a warning for another origin.")
 .needs(need::PROTECTED).on(Audit(|audit, scene| {
         let probe = audit.resource_metadata()?;
         let resource = Url::parse(probe.json["resource"].as_str()?).ok();
         let may_be_proxied = scene.connection.local && resource.as_ref().is_some_and(|it| it.origin() != audit.endpoint.origin());
-        let fits = resource.is_some_and(|it| identifies(&it, &audit.endpoint) && it.fragment().is_none());
-        on_probe(probe, require(fits, &audit.endpoint, &probe.json["resource"]).at_most_if(may_be_proxied, Warn))
+        let resource = resource.filter(|it| identifies(it, &audit.endpoint));
+        let is_shorter = |it: &Url| it.path().trim_end_matches('/') != audit.endpoint.path().trim_end_matches('/');
+        // The RFC has a client discard such a document; MCP names the origin as a canonical URI.
+        let is_lax = probe.purpose == AdvertisedMetadata && resource.as_ref().is_some_and(is_shorter);
+        let judgement = require(resource.is_some() && !is_lax, &audit.endpoint, &probe.json["resource"]);
+        on_probe(probe, judgement.at_most_if(may_be_proxied, Warn).at_most_if(is_lax, Advice))
     })),
     Rule::should("auth/resource-uri-no-trailing-slash", since(V2025_06_18), "basic/authorization/index#canonical-server-uri").over(Http)
 .says("The server's canonical URI has no trailing slash unless the slash matters.")
@@ -138,10 +144,14 @@ pub const RULES: &[Rule] = &[
     })),
     Rule::should("auth/issuer-metadata", only(V2025_03_26), "basic/authorization#server-metadata-discovery").over(Http)
 .says("A protected server publishes RFC 8414 authorization server metadata.")
-.how("Fetch the well-known document; if it is missing, the fallback row applies.")
+.how("Fetch the well-known document and look for the members that the RFC requires; if it is missing, the fallback row applies.")
 .needs(need::PROTECTED).on(Audit(|audit, _| {
         let probe = audit.all(OwnIssuerMetadata).next().filter(|_| is_own_issuer(audit))?;
-        on_probe(probe, require(audit.issuer_metadata(OwnIssuerMetadata).is_some(), "the metadata", format_args!("none, with status {}", probe.status())))
+        if audit.issuer_metadata(OwnIssuerMetadata).is_none() {
+            return on_probe(probe, broken("the metadata", format_args!("none, with status {}", probe.status())));
+        }
+        let members = REQUIRED_OF_AN_ISSUER.map(|member| require(!probe.json[member].is_null(), member, "none"));
+        on_probe(probe, all(members.into_iter().chain([is_labelled_json(probe)])))
     })),
     Rule::must("auth/issuer-metadata-at-root", only(V2025_03_26), "basic/authorization#authorization-base-url").over(Http)
 .says("That metadata, if offered, is at /.well-known/oauth-authorization-server on the server's origin, \
@@ -177,6 +187,12 @@ pub const RULES: &[Rule] = &[
 /// Whether the server authorizes in the way of 2025-03-26, and not by naming another issuer.
 fn is_own_issuer(audit: &Audit) -> bool {
     audit.uses_oauth() && (audit.resource_metadata().is_none() || audit.issuer_metadata(OwnIssuerMetadata).is_some())
+}
+
+/// Clients seldom look, so it is only a warning.
+fn is_labelled_json(document: &Probe) -> Judgement {
+    let label = document.head.headers.get("content-type").unwrap_or("no Content-Type");
+    require(label.to_ascii_lowercase().starts_with("application/json"), "application/json", label).at_most(Warn)
 }
 
 fn is_secure(text: &str) -> Judgement {

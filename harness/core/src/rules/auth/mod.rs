@@ -1,6 +1,7 @@
 //! Authorization. It is optional, so its MUSTs bind only a server that is seen to use OAuth.
 
 pub mod discovery;
+pub mod own_issuer;
 pub mod tokens;
 pub mod users;
 

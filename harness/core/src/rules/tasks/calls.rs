@@ -143,6 +143,18 @@ pub const RULES: &[Rule] = &[
             let ttl = call.task_handle()?.get("ttl")?;
             require(ttl.as_u64().is_some_and(|it| it < YEAR_MS), "a limit", ttl).at("/result/task/ttl").at_most(Advice)
         })),
+    Rule::must("tasks-ext/inert-in-2025-11-25", only(V2025_11_25), "sep-2663#backward-compatibility")
+        .says("Under 2025-11-25 a client's declaration of the extension does not turn tasks on.")
+        .how("Needs a task tool; the extension is declared in initialize, and a plain call must not get its handle.")
+        .needs(need::PLAIN_TASK_TOOL)
+        .on(Exchange(|call, scene| {
+            given(call.is_sound_call("tools/call") && declares_extension(call) && call.was_decided())?;
+            let is_handle = call.result().is_some_and(|it| it["resultType"] == "task");
+            let knows_extension =
+                scene.ledger.catalog(V2026_07_28).capabilities.as_ref().is_some_and(task::has_extension);
+            given(is_handle || knows_extension || support(call, scene)? != "forbidden")?;
+            require(!is_handle, "an ordinary result or error", "a task of the extension").at("/result/resultType")
+        })),
 ];
 
 fn is_augmented(request: &Exchange) -> bool {

@@ -109,10 +109,7 @@ pub const RULES: &[Rule] = &[
             "The server adds a task parameter to sampling or elicitation only if the client declared that under \
              tasks.requests.",
         )
-        .how(
-            "Needs a tool that samples or elicits; our client declares no tasks, so no question may carry a task \
-             parameter.",
-        )
+        .how("Needs a tool that samples or elicits, called by a client that declares no tasks.")
         .needs(need::ASKS)
         .on(Part(|part, scene| {
             let (params, capability) = match part.as_ask("elicitation/create") {
@@ -150,7 +147,7 @@ fn asks_of<'a>(request: &Exchange, scene: &Scene<'a>) -> impl Iterator<Item = &'
         .filter(move |it| is_question(it) && related(it.params()) == Some(&id))
 }
 
-fn answer_to<'a>(ask: &Message, scene: &Scene<'a>) -> Option<&'a Exchange> {
+pub(super) fn answer_to<'a>(ask: &Message, scene: &Scene<'a>) -> Option<&'a Exchange> {
     scene.history().find(|it| {
         it.sent > ask.at && it.request.form == Form::Response && same_id(&it.request.json["id"], &ask.json["id"])
     })

@@ -6,6 +6,7 @@ pub mod extension;
 pub mod extension_polling;
 pub mod messages;
 pub mod operations;
+pub mod requestor;
 
 use std::{sync::LazyLock, time::Duration};
 
