@@ -120,7 +120,7 @@ pub struct Options {
     /// How much time `check` may lose to missing replies, dripping and floods [default: 5 timeouts, at least 25s]
     #[arg(long, value_name = "TIME", help_heading = "Connecting")]
     pub max_stall: Option<Time>,
-    /// How many revisions to test at once; 1 also keeps to one connection at a time [default: 4]
+    /// How many revisions, and servers of a fleet, to test at once; 1 also keeps to one connection at a time [default: 4]
     #[arg(long, value_name = "N", help_heading = "Connecting")]
     pub jobs: Option<NonZeroUsize>,
 

@@ -18,7 +18,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
 /// Enough to find a hang and to confirm it.
 const STALLED_TIMEOUTS: u32 = 5;
-const DEFAULT_JOBS: usize = 4;
+pub const DEFAULT_JOBS: usize = 4;
 
 pub struct Settings {
     pub options: Options,

@@ -115,3 +115,24 @@ fn wrong_usage() {
     assert_one_message(&check(&["--demo", "--only", "no/such"]), 2, &["matches no rule"]);
     assert_one_message(&check(&["--demo", "--revision", "2025"]), 2, &["2025-11-25"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_or_a_closed_pipe_costs_no_other_output() {
+    use std::process::{Command, Stdio};
+    let closed_pipe = std::io::pipe().unwrap().1;
+    let full_disk = || std::fs::File::create("/dev/full").unwrap();
+    for (stdout, html, complaint) in [
+        (Stdio::from(closed_pipe), "page.html", "cannot write to stdout: Broken pipe"),
+        (full_disk().into(), "page.html", "cannot write to stdout: No space left"),
+        (Stdio::null(), "/dev/full", "cannot write /dev/full: No space left"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = Command::new(support::PROGRAM);
+        command.current_dir(&folder).args(["inspect", "--demo", "--html", html, "--json", "report.json"]);
+        let output = command.stdout(stdout).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && stderr.contains(complaint), "{stderr}");
+        mcp_assay_reports::read(&std::fs::read_to_string(folder.path().join("report.json")).unwrap()).unwrap();
+    }
+}

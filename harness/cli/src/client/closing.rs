@@ -49,12 +49,13 @@ impl Client {
     /// Waits while our server's process is at work, so that a busy machine changes no verdict.
     pub async fn let_it_work(&self) {
         let Some(process) = self.process() else { return };
-        let (started, mut idle_looks) = (self.tap.hub.now(), 0);
+        let (hub, mut idle_looks) = (&self.tap.hub, 0);
+        let started = hub.now();
         // A process that has just exited, or that hands over between threads, looks idle for a moment.
-        while idle_looks < IDLE_LOOKS && self.check_alive().is_ok() && self.tap.hub.now() < started + self.timeout() / 2
-        {
+        while idle_looks < IDLE_LOOKS && self.check_alive().is_ok() && hub.now() < started + self.start_patience() {
             idle_looks = if process.is_at_work() { 0 } else { idle_looks + 1 };
             self.tap.within(BETWEEN_LOOKS, |_| false).await;
+            hub.allowance.spend_waiting(started, hub.now());
         }
     }
 

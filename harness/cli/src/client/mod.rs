@@ -26,7 +26,7 @@ use mcp_assay_core::{
 use mcp_assay_spec::Revision;
 pub use policy::tool_refusal;
 use serde_json::json;
-pub use server::Server;
+pub use server::{ENDED, Server};
 use tokio::sync::mpsc;
 pub use waiting::Lost;
 

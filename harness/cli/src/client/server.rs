@@ -31,6 +31,8 @@ use crate::{
     transport::{Hub, Process, Throttle, listening_addresses},
 };
 
+/// How the message about a process that has exited begins.
+pub const ENDED: &str = "the server ended with";
 const LISTEN_POLL: Duration = Duration::from_millis(5);
 /// A server that asks for a longer rest than this is left alone for good.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -205,7 +207,7 @@ impl Server {
 pub fn describe_end(ending: &Ending, when: &str) -> String {
     let (what, hint) = match &ending.how {
         How::Exited { status, .. } => (
-            format!("the server ended with {status} {when}"),
+            format!("{ENDED} {status} {when}"),
             "\nIt gets a minimal environment, as under a real host: pass the variables that it needs with --env NAME[=VALUE].",
         ),
         How::Unreachable(why) | How::Breaking(why) => (format!("the server went away {when}: {why}"), ""),

@@ -8,13 +8,16 @@ use std::{
 use mcp_assay_core::case::{self, Case};
 use mcp_assay_reports::{Report, merge};
 
-use super::{Status, UsageError, test};
+use super::{
+    Status, UsageError,
+    targets::{Pace, each_target},
+};
 use crate::{
     baseline::Baseline,
+    client::Server,
     files,
     options::Options,
     runner::{self, Plan},
-    settings::Settings,
     snapshot,
 };
 
@@ -50,15 +53,12 @@ pub fn run(arguments: Arguments) -> Result<Status, UsageError> {
         return Err(UsageError("--update-snapshots pins the replies of one server, so not with --servers".to_owned()));
     }
     let batches = batches(arguments.case, Baseline::load(&options)?.map(|(baseline, _)| baseline))?;
-    test::each_target("run", &options, |settings| {
+    each_target("run", &options, Pace::InTurn, async |supervisor, settings| {
         let mut reports = Vec::new();
         for batch in &batches {
-            match batch.run(settings, arguments.update_snapshots)? {
-                Ok(report) => reports.push(report),
-                interrupted => return Ok(interrupted),
-            }
+            reports.push(batch.run(&supervisor.server(settings), arguments.update_snapshots).await?);
         }
-        Ok(Ok(if reports.len() == 1 { reports.remove(0) } else { merge(reports) }))
+        Ok(if reports.len() == 1 { reports.remove(0) } else { merge(reports) })
     })
 }
 
@@ -85,17 +85,12 @@ fn batches(paths: Vec<PathBuf>, baseline: Option<Baseline>) -> Result<Vec<Batch>
 }
 
 impl Batch {
-    fn run(&self, settings: &Rc<Settings>, update_snapshots: bool) -> Result<Result<Report, Status>, UsageError> {
+    async fn run(&self, server: &Rc<Server>, update_snapshots: bool) -> Result<Report, UsageError> {
         let paths: Vec<_> = self.paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         let flags = paths.iter().flat_map(|path| ["--case".to_owned(), path.clone()]);
         let subcommand = Vec::from_iter(std::iter::once("run".to_owned()).chain(flags));
-        let outcome = test::supervised(settings, async |server| {
-            (runner::run(server, &self.plan, &subcommand).await, server.scenario.replies.take())
-        })?;
-        let (mut report, replies) = match outcome {
-            Ok(done) => done,
-            Err(interrupted) => return Ok(Err(interrupted)),
-        };
+        let mut report = runner::run(server, &self.plan, &subcommand).await;
+        let replies = server.scenario.replies.take();
         snapshot::replies::compare(&replies, &mut report, update_snapshots)?;
         for run in report.runs.iter_mut().filter(|_| self.is_replay) {
             let skipped =
@@ -105,6 +100,6 @@ impl Batch {
             }
             run.results.iter_mut().filter_map(|it| it.finding.as_mut()).for_each(|it| it.case.clone_from(&paths[0]));
         }
-        Ok(Ok(report))
+        Ok(report)
     }
 }

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Status, UsageError, output, test::supervised_with};
+use super::{Status, UsageError, output, supervision::supervised_with};
 use crate::{
     baseline::Baseline,
     fuzz::{Campaign, Terms},

@@ -8,7 +8,7 @@ use mcp_assay_schema::Hints;
 use mcp_assay_spec::Revision;
 use serde_json::Value;
 
-use super::{Status, UsageError, output, test::supervised};
+use super::{Status, UsageError, output, supervision::supervised};
 use crate::{
     client::{Server, tool_refusal},
     files,

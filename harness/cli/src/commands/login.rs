@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use mcp_assay_core::shorten;
 
-use super::{Status, UsageError, output, test::supervised};
+use super::{Status, UsageError, output, supervision::supervised};
 use crate::{
     auth::{login, store},
     options::Options,

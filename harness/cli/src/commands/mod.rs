@@ -1,6 +1,7 @@
 //! The command line.
 
 pub mod cases;
+mod check;
 mod completions;
 mod fuzz;
 mod init;
@@ -13,7 +14,8 @@ mod report;
 mod rules;
 mod serve;
 mod snapshot;
-mod test;
+mod supervision;
+mod targets;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -106,7 +108,7 @@ pub struct UsageError(pub String);
 
 pub fn run(cli: Cli) -> Status {
     let outcome = match cli.command {
-        Command::Check(options) => test::check(options),
+        Command::Check(options) => check::check(options),
         Command::Fuzz(arguments) => fuzz::fuzz(arguments),
         Command::Run(arguments) => cases::run(arguments),
         Command::Init(arguments) => init::init(arguments),

@@ -25,20 +25,24 @@ pub fn mention(message: &str) {
     let _ = writeln!(anstream::stderr(), "{}", reports::plain(message));
 }
 
-/// A reader that has gone away, as after `| head`, is no error.
+/// For reference text, whose reader may stop early, as with `| head`.
 pub fn print(text: &str) -> Result<(), UsageError> {
-    match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(UsageError(format!("cannot write to stdout: {error}")))
-        }
-        _ => Ok(()),
-    }
+    to_stdout(text).or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(lost(error)) })
+}
+
+fn to_stdout(text: &str) -> io::Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+}
+
+fn lost(error: io::Error) -> UsageError {
+    UsageError(format!("cannot write to stdout: {error}"))
 }
 
 /// Replaces the file in one step, so that nobody reads half a report.
 pub fn write(path: &Path, text: &str) -> Result<(), UsageError> {
     if path == Path::new(STDOUT) {
-        return print(text);
+        return to_stdout(text).map_err(lost);
     }
     let replace = || {
         // A device, a pipe or a link is written through, not replaced.
@@ -64,7 +68,7 @@ pub fn show(text: &str, is_stdout_taken: bool) -> Result<(), UsageError> {
         let _ = anstream::stderr().write_all(text.as_bytes());
         return Ok(());
     }
-    print(text)
+    to_stdout(text).map_err(lost)
 }
 
 /// Puts out what a run has found, as the baseline sees it, and gives the exit status.
@@ -99,10 +103,10 @@ pub fn publish(report: &Report, options: &Options) -> Result<Status, UsageError>
     if !options.no_annotations && std::env::var_os("GITHUB_ACTIONS").is_some_and(|it| it == "true") {
         text += &reports::annotations(report);
     }
-    show(&text, report.runs.is_empty() || wanted.iter().any(|(path, _)| is_stdout(path)))?;
-    // One file that cannot be written does not cost the others.
+    let shown = show(&text, report.runs.is_empty() || wanted.iter().any(|(path, _)| is_stdout(path)));
+    // One output that cannot be written does not cost the others.
     let outcomes: Vec<_> = wanted.into_iter().map(|(path, render)| write(path, &render(report))).collect();
-    outcomes.into_iter().collect::<Result<(), _>>()?;
+    outcomes.into_iter().chain([shown]).collect::<Result<(), _>>()?;
     Ok(match report.conclusion() {
         Conclusion::Passed => Status::Passed,
         Conclusion::Findings => Status::Findings,

@@ -4,7 +4,7 @@ use std::{path::PathBuf, rc::Rc};
 
 use mcp_assay_reports::{Report, printable_json};
 
-use super::{Status, UsageError, output, test::supervised};
+use super::{Status, UsageError, output, supervision::supervised};
 use crate::{
     files,
     options::Options,

@@ -74,3 +74,14 @@ fn keys_in_a_url_or_in_arguments_are_masked() {
     project.write("hosts.json", json!({"mcpServers": entries}).to_string());
     project.run("check --servers hosts.json", 3, &["desk.invalid/s/***/mcp", "X-Desk: ***"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn servers_that_fight_over_a_lock_are_all_tested() {
+    let project = Project::new();
+    let entry = json!({"command": "flock", "args": ["--nonblock", "lock", PROGRAM, "serve"]});
+    project.write("hosts.json", json!({"mcpServers": {"a": entry, "b": entry, "c": entry}}).to_string());
+    project.run("inspect --servers hosts.json --json out.json", 0, &["[3/3]"]);
+    let report = mcp_assay_reports::read(&project.read("out.json")).unwrap();
+    assert_eq!(Vec::from_iter(report.profiles.iter().map(|it| it.target.as_str())), ["a", "b", "c"]);
+}
