@@ -38,8 +38,7 @@ static EXCHANGES: LazyLock<Vec<(String, Value, Value)>> = LazyLock::new(|| {
 
 static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let quoted = include_str!("../dictionaries/exchanges.jsonl").split('"').skip(1).step_by(2);
-    let mut words: Vec<_> =
-        quoted.chain([SECRET, "id", "error", "result", "text/event-stream", "application/json"]).collect();
+    let mut words: Vec<_> = quoted.chain(["id", "error", "result", "text/event-stream", "application/json"]).collect();
     words.sort_unstable();
     words.dedup();
     words
@@ -171,7 +170,7 @@ impl Traffic {
         }
         let mut reply = json!({"jsonrpc": "2.0", "id": index, "result": result});
         if bytes.ratio(1, 6)? {
-            reply = json!({"jsonrpc": "2.0", "id": index, "error": {"code": -32602, "message": bytes.choose(&WORDS)?}});
+            reply = json!({"jsonrpc": "2.0", "id": index, "error": {"code": -32602, "message": word(bytes)?}});
         } else if let Some(version) = reply.pointer_mut("/result/protocolVersion") {
             *version = self.revision.as_str().into();
         }
@@ -195,10 +194,21 @@ impl Traffic {
     }
 }
 
+/// Often only the secret, since a leak makes no new coverage that would lead the fuzzer to it.
+fn words(bytes: &mut Unstructured) -> Result<&'static [&'static str]> {
+    Ok(if bytes.ratio(1, 4)? { &[SECRET] } else { &WORDS })
+}
+
+fn word(bytes: &mut Unstructured) -> Result<&'static str> {
+    let words = words(bytes)?;
+    bytes.choose(words).copied()
+}
+
 fn edited(mut message: Value, bytes: &mut Unstructured) -> Result<Vec<u8>> {
     let choice = bytes.int_in_range(0..=15)?;
     for _ in 10..choice.min(13) {
-        json::edit(&mut message, bytes, &WORDS)?;
+        let words = words(bytes)?;
+        json::edit(&mut message, bytes, words)?;
     }
     let mut text = if choice == 14 { json!([message]) } else { message }.to_string().into_bytes();
     if choice == 15 {
@@ -211,7 +221,7 @@ fn edited(mut message: Value, bytes: &mut Unstructured) -> Result<Vec<u8>> {
 fn edited_headers(mut headers: Headers, bytes: &mut Unstructured) -> Result<Headers> {
     match bytes.int_in_range(0..=7)? {
         6 => headers.remove(bytes.choose(HEADERS)?),
-        7 => headers.set(bytes.choose(HEADERS)?, *bytes.choose(&WORDS)?),
+        7 => headers.set(bytes.choose(HEADERS)?, word(bytes)?),
         _ => {}
     }
     Ok(headers)

@@ -89,7 +89,9 @@ impl InProcess {
         }
         for send in std::mem::take(&mut self.awaited) {
             self.turn_page(send);
-            self.feed(EventKind::Deadline { send });
+            if self.is_unanswered(send) {
+                self.feed(EventKind::Deadline { send });
+            }
         }
         if let Some(((send, episode, step), generator)) = self.unobserved.take().zip(self.generator.as_mut()) {
             self.dispatcher.ledger().exchange(send).inspect(|exchange| generator.observe(&episode, step, exchange));
@@ -106,9 +108,13 @@ impl InProcess {
 
     /// Whether a reply is owed that should be read before the next line is written.
     pub fn is_waiting(&self) -> bool {
+        self.answers.is_empty() && self.awaited.iter().any(|send| self.is_unanswered(*send))
+    }
+
+    /// A listen is answered by its acknowledgment, and then stays open.
+    fn is_unanswered(&self, send: SendId) -> bool {
         let is_open = |it: &Exchange| it.fate.is_none() && (!it.is_listen() || it.related.is_empty());
-        self.answers.is_empty()
-            && self.awaited.iter().filter_map(|it| self.dispatcher.ledger().exchange(*it)).any(is_open)
+        self.dispatcher.ledger().exchange(send).is_some_and(is_open)
     }
 
     /// Takes bytes that the server wrote, cut anywhere.

@@ -34,11 +34,17 @@ fn flow(value: &Value, secrets: &Secrets) -> String {
         Value::String(own) => text(own),
         Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(|it| flow(it, secrets))).join(", ")),
         Value::Object(all) => {
-            let member = |(name, value): (&String, &Value)| format!("{}: {}", text(name), flow(value, secrets));
+            let member = |(name, value): (&String, &Value)| format!("{}: {}", key(text(name)), flow(value, secrets));
             format!("{{{}}}", Vec::from_iter(all.iter().map(member)).join(", "))
         }
         scalar => scalar.to_string(),
     }
+}
+
+/// YAML looks for the colon after a key only so far, unless the key is announced.
+fn key(quoted: String) -> String {
+    const MAX_UNANNOUNCED: usize = 1000;
+    if quoted.len() > MAX_UNANNOUNCED { format!("? {quoted}") } else { quoted }
 }
 
 /// Also escapes what JSON allows raw, but YAML or a terminal does not.
