@@ -27,3 +27,18 @@ steps:
   - cancel: slow
   - { await: slow, patience: "${call.patience}" }
   - await: bystander
+---
+name: cancellation/same-id-in-another-session
+about: An id means nothing outside its session, be it used again or cancelled there.
+when: { until: 2025-11-25, transports: [http] }
+session: fresh
+disruptive: true
+each:
+  issued: $sessions
+  call: $slow-calls
+steps:
+  - { request: "${call.method}", params: "${call.params}", id: 700008, as: slow, wait: never }
+  - pause: 20
+  - { notify: notifications/cancelled, params: { requestId: 700008 }, beside: true }
+  - { request: ping, id: 700008, beside: true }
+  - await: slow

@@ -2,7 +2,12 @@ name: http/foreign-origin
 about: Also origins that only start or end like a local one.
 when: { transports: [http, sse] }
 each:
-  origin: [http://mcp-assay.invalid, "http://localhost.mcp-assay.invalid", "http://127.0.0.1.mcp-assay.invalid:80"]
+  origin:
+    - http://mcp-assay.invalid
+    - https://mcp-assay.invalid
+    - http://localhost.mcp-assay.invalid
+    - http://127.0.0.1.mcp-assay.invalid:80
+    - "null"
 steps:
   - { request: "${ping}", headers: { Origin: "${origin}" } }
 ---

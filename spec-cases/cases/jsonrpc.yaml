@@ -142,3 +142,11 @@ steps:
   - json:
       - { jsonrpc: "2.0", method: notifications/cancelled, params: { requestId: mcp-assay } }
   - json: []
+---
+name: jsonrpc/requests-without-an-id
+about: To JSON-RPC they are notifications.
+session: second
+each:
+  method: ["${ping}", "${list}"]
+steps:
+  - { request: "${method}", remove: [/id] }

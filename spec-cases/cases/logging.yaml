@@ -50,3 +50,14 @@ steps:
     meta: { io.modelcontextprotocol/logLevel: mcp-assay }
     as: sent
   - disconnect: sent
+---
+name: logging/level-of-another-session
+when: { until: 2025-11-25, transports: [http], declares: logging }
+each:
+  issued: $sessions
+  call: $logging-calls
+steps:
+  - { request: logging/setLevel, params: { level: "${call.level}" } }
+  - { request: logging/setLevel, params: { level: debug }, beside: true }
+  - { request: "${call.method}", params: "${call.params}" }
+  - { request: logging/setLevel, params: { level: debug } }

@@ -37,6 +37,7 @@ steps:
   - cancel: cancelled
   - { request: subscriptions/listen, params: { notifications: { resourceSubscriptions: ["${change.uri}"] } }, as: watch }
   - list: ${change.lists}
+  - list: ${change.lists}
   - { request: resources/read, params: { uri: "${change.uri}" } }
   - { request: resources/read, params: { uri: "${change.uri}" } }
   - { request: tools/call, params: "${change.params}" }
@@ -53,6 +54,7 @@ each:
   change: $changes
 steps:
   - { request: resources/subscribe, params: { uri: "${change.uri}" } }
+  - list: ${change.lists}
   - list: ${change.lists}
   - { request: resources/read, params: { uri: "${change.uri}" } }
   - { request: resources/read, params: { uri: "${change.uri}" } }

@@ -19,6 +19,8 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("cancellation/invalid-ignored", "jsonrpc/notification-not-answered"),
     ("cancellation/invalid-ignored", "jsonrpc/one-response-per-request"),
     ("cancellation/invalid-ignored", "jsonrpc/response-id-matches"),
+    ("cancellation/invalid-ignored:other-session", "http/retry-before-close"),
+    ("cancellation/invalid-ignored:other-session", "http/stream-includes-response"),
     ("completion/capability-declared", "completion/unsupported-error"),
     ("http/get-stream-no-responses", "http/stream-includes-response"),
     ("http/get-stream-no-responses", "jsonrpc/one-response-per-request"),

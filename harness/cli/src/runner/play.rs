@@ -2,8 +2,9 @@
 
 use std::{collections::HashSet, rc::Rc, time::Duration};
 
+use futures_util::future::OptionFuture;
 use mcp_assay_core::{
-    case::{Action, Answer, Case, Mismatch, Profile, Step, Variables, Wait, select},
+    case::{Action, Answer, Case, Mismatch, Profile, Session, Step, Variables, Wait, select},
     event::{SendId, Transport},
     ledger::{Exchange, Ledger},
     protocol::{List, blocks},
@@ -11,7 +12,7 @@ use mcp_assay_core::{
 use mcp_assay_reports::{Outcome, RuleResult};
 use serde_json::{Map, Value, json};
 
-use super::{expect, retry};
+use super::{expect, lane::Lane, retry};
 use crate::client::{Body, Client, Draft, Lost};
 
 pub const EXPECTATION_RULE: &str = "case/expectation";
@@ -70,8 +71,14 @@ impl Job {
             client.profile.set(self.case.client);
         }
         client.trusts_names.set(self.is_users);
+        let mut other_lane = Lane::new(&client.server, client.revision(), Session::Fresh, Profile::Host);
+        let other = self.case.steps.iter().any(|step| step.beside).then(|| Box::pin(other_lane.client()));
+        let other = OptionFuture::from(other).await.and_then(Result::ok);
+        other.as_ref().inspect(|other| other.trusts_names.set(self.is_users));
         let mut player = Player { client, case: &self.case, played: Played::default(), paused: false, step_number: 0 };
-        let outcome = player.steps(&mut self.variants.clone()).await;
+        let outcome = player.steps(other.as_deref(), &mut self.variants.clone()).await;
+        player.client = client;
+        other_lane.close().await;
         client.server.scenario.answers.take();
         client.answering.set(Answer::Accept);
         client.answer_held(Answer::Accept).await;
@@ -102,9 +109,11 @@ struct Player<'a> {
     step_number: usize,
 }
 
-impl Player<'_> {
-    async fn steps(&mut self, variants: &mut [Variables]) -> Result<(), Stop> {
+impl<'a> Player<'a> {
+    async fn steps(&mut self, other: Option<&'a Client>, variants: &mut [Variables]) -> Result<(), Stop> {
+        let own = self.client;
         for step in &self.case.steps {
+            self.client = if step.beside { other.ok_or("a second connection could not be opened")? } else { own };
             self.paused = false;
             self.step_number += 1;
             for variables in &mut *variants {
@@ -188,7 +197,13 @@ impl Player<'_> {
                 return Ok(());
             }
             Action::Disconnect(name) => {
-                named(name)?.inspect(|send| client.disconnect(*send));
+                let Some(send) = named(name)? else { return Ok(()) };
+                let is_live_listen = |it: &Exchange| it.acknowledgment().is_some() && it.reply().is_none();
+                // On stdio a listen has no stream of its own to close.
+                if client.transport == Transport::Stdio && client.look(send, is_live_listen) == Some(true) {
+                    client.cancel(send).await;
+                }
+                client.disconnect(send);
                 return Ok(());
             }
             Action::Close(pipe) => {

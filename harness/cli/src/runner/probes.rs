@@ -37,8 +37,7 @@ pub fn missing_calls(sets: &Sets) -> Vec<Value> {
     }
     for known in survey.pick(2, |it| it.is_tool() && it.succeeded && it.is_quick() && it.asks.is_empty()) {
         let name = known.name();
-        let recased = if name.to_uppercase() == name { name.to_lowercase() } else { name.to_uppercase() };
-        for name in [recased, format!("{name}-{INVENTED}")] {
+        for name in [recased(name), format!("{name}-{INVENTED}")] {
             calls.push(call("tools/call", json!({"name": name, "arguments": known.params["arguments"]})));
         }
     }
@@ -184,8 +183,13 @@ pub fn header_probes(sets: &Sets) -> Vec<Value> {
     for known in sets.named_calls() {
         let name = known.name();
         // Wrong names are made up or recased, so that a server which routes by header runs nothing else.
-        let wrong =
-            [format!("{INVENTED}-other"), format!("{name}-{INVENTED}"), base64_header(INVENTED), name.to_uppercase()];
+        let wrong = [
+            format!("{INVENTED}-other"),
+            format!("{name}-{INVENTED}"),
+            base64_header(INVENTED),
+            name.to_uppercase(),
+            shouted_base64(name),
+        ];
         let values = wrong.into_iter().chain([base64_header(name)]).map(Value::from).chain([Value::Null]);
         probes.extend(values.map(|value| probe(known.value(), header::NAME, value)));
         probes.push(probe(known.value(), header::METHOD, "tools/list".into()));
@@ -199,6 +203,15 @@ pub fn header_probes(sets: &Sets) -> Vec<Value> {
         }
     }
     probes
+}
+
+fn recased(text: &str) -> String {
+    if text.to_uppercase() == text { text.to_lowercase() } else { text.to_uppercase() }
+}
+
+/// Only the marker in lower case counts, so this is plain text that differs.
+fn shouted_base64(text: &str) -> String {
+    base64_header(text).replacen("base64", "BASE64", 1)
 }
 
 /// Pairs of arguments and the header that goes with them.
@@ -217,10 +230,19 @@ fn param_variants(known: &Call, tool: &Tool, param: &MirroredParam) -> Vec<(Valu
     let right = encode_header(&value).unwrap_or_default();
     let headers = match &value {
         Value::String(text) => {
-            vec![format!("{right}-other"), base64_header(text), base64_header("other"), "=?base64?!!!?=".to_owned()]
+            let (shorter, bad_base64) =
+                (right[..right.len().saturating_sub(1)].to_owned(), "=?base64?!!!?=".to_owned());
+            let near = [format!("{right}-other"), shorter, recased(&right), shouted_base64(text), bad_base64];
+            near.into_iter().chain([base64_header(text), base64_header("other")]).collect()
         }
-        Value::Bool(flag) => vec![(!flag).to_string()],
-        _ => vec![format!("{right}1"), format!("{right}.0")],
+        Value::Bool(flag) => vec![(!flag).to_string(), base64_header(&right)],
+        _ => vec![
+            format!("{right}1"),
+            format!("{right}.0"),
+            format!("{right}.5"),
+            format!("{right}x"),
+            base64_header(&right),
+        ],
     };
     variants
         .extend(headers.into_iter().map(Value::from).chain([Value::Null]).map(|header| (arguments.clone(), header)));

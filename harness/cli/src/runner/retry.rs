@@ -70,9 +70,10 @@ fn twisted(mut params: Value, how: Retry, client: &Client) -> Option<Value> {
             let tool = client.tap.hub.ledger().catalog(client.revision()).tools.get(params["name"].as_str()?)?.clone();
             let (hints, own) = (Hints::default(), &params["arguments"]);
             let mut others = tool.input.valid_examples(&hints).into_iter().chain(tool.input.boundary_examples(&hints));
-            // Another value for the same argument is surely a different request; an added default is not.
+            // Another value for an argument is surely a different request; an added default is not.
+            let before = |name: &str| own.get(name).or(tool.input.raw()["properties"][name].get("default"));
             let differs =
-                |other: &Value| members(own).any(|(name, value)| other.get(name).is_some_and(|it| it != value));
+                |other: &Value| members(other).any(|(name, value)| !value.is_null() && before(name) != Some(value));
             params["arguments"] = others.find(|other| differs(other) && other.to_string().len() < 500)?;
         }
         Retry::ExtraResponse => {

@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use mcp_assay_core::{
     case::{Answer, Case, Variables},
-    event::Transport,
     protocol::{LOG_LEVELS, List, declares, elements},
 };
 use serde_json::{Value, json};
@@ -160,13 +159,13 @@ impl Sets<'_> {
         ["tools/call", "prompts/get", "resources/read"].into_iter().flat_map(of).collect()
     }
 
-    /// One request that has worked for each method. Only on HTTP is a listen simple to end.
+    /// One request that has worked for each method.
     fn every_method(&self) -> Vec<Value> {
         let (survey, is_stateless) = (self.survey, self.survey.revision.is_stateless());
-        let listens = is_stateless && self.server.transport.get() == Transport::Http;
+
         let plain = survey.short_lists(usize::MAX).into_iter().chain(is_stateless.then_some("server/discover"));
         let listen =
-            listens.then(|| call("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}})));
+            is_stateless.then(|| call("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}})));
         let completion = probes::completions(survey).into_iter().next().filter(|_| self.declares("completions"));
         let named = self.named_calls().into_iter().map(Call::value);
         plain.map(|method| call(method, json!({}))).chain(named).chain(completion).chain(listen).collect()
@@ -209,7 +208,7 @@ impl Sets<'_> {
     fn progress_calls(&self) -> Vec<Value> {
         let fits = |it: &Call| it.progress_reports > 0 && it.asks.is_empty() && it.took < Some(SLOW * 40);
         let calls = self.survey.pick(4, fits);
-        let shapes = [json!(0), json!(""), json!("17"), json!(9_007_199_254_740_991_u64), Value::Null];
+        let shapes = [json!(0), Value::Null, json!(""), json!("17"), json!(9_007_199_254_740_991_u64)];
         let first = calls.first().into_iter().flat_map(|call| shapes.iter().map(move |token| (call, token.clone())));
         let others = calls.iter().enumerate().skip(1).map(|(index, call)| (call, index.into()));
         first

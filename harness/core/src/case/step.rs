@@ -51,6 +51,8 @@ step! {
     /// Replace those that the driver adds; null removes one.
     headers: Map<String, Value>,
     lower_case_headers: bool,
+    /// It is taken on another connection, which lasts until the case ends.
+    beside: bool,
     write: Write,
     /// The variable under which later steps find this request's id and reply.
     #[serde(rename = "as")]

@@ -88,6 +88,9 @@ fn params_flaw(request: &Request, revision: Revision) -> Option<Flaw> {
     let Some(method) = shapes::method(revision, Sender::Client, &request.method) else {
         return Some(Flaw::UnknownMethod);
     };
+    if request.form == Form::Notification && method.result.is_some() {
+        return Some(Flaw::NoId);
+    }
     (!shapes::validate_params(revision, method.shape, &request.json)?.is_empty()).then_some(Flaw::BadParams)
 }
 

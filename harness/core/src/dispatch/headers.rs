@@ -32,9 +32,11 @@ pub fn flaws(ledger: &Ledger, connection: &Connection, request: &Request) -> Vec
 }
 
 /// Which origins are foreign is the server's to say, but none trusts a name that cannot exist.
+/// `null` is what any page can send, from a sandboxed frame.
 fn origin_flaw(request: &Request) -> Option<Flaw> {
-    let host = request.header("Origin")?.split_once("://")?.1.split(':').next()?;
-    host.ends_with(".invalid").then_some(Flaw::ForeignOrigin)
+    let origin = request.header("Origin")?;
+    let host = || origin.split_once("://")?.1.split(':').next();
+    (origin == "null" || host()?.ends_with(".invalid")).then_some(Flaw::ForeignOrigin)
 }
 
 fn session_flaw(connection: &Connection, request: &Request) -> Option<Flaw> {

@@ -8,6 +8,8 @@ use crate::{
 };
 
 const MAX_LISTINGS: usize = 256;
+/// Sizes and times change with a resource's contents, which is no change of the list.
+const DEFINING_MEMBERS: [&str; 5] = ["name", "description", "inputSchema", "outputSchema", "arguments"];
 
 impl Dispatcher {
     pub(super) fn learn_page(&mut self, send: SendId, list: List) {
@@ -73,6 +75,9 @@ impl Dispatcher {
         let listing = &mut listings[index];
         listing.pages.push(send);
         listing.keys.extend(keys);
+        for item in elements(&result[list.member()]) {
+            listing.wording ^= digest(DEFINING_MEMBERS.map(|member| &item[member]));
+        }
         listing.cache_scopes.extend(result.get("cacheScope").cloned());
         listing.complete = next.is_none();
         listing.cursors.extend(next);

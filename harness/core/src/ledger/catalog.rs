@@ -167,6 +167,8 @@ pub struct Listing {
     pub pages: Vec<SendId>,
     /// The items' names or URIs, in order.
     pub keys: Vec<String>,
+    /// A digest of what the items say that they are, in any order.
+    pub wording: u64,
     pub cursors: Vec<String>,
     pub cache_scopes: Vec<Value>,
     pub started: Moment,
@@ -185,6 +187,7 @@ impl Listing {
             client_capabilities: first.request.client.clone(),
             pages: Vec::new(),
             keys: Vec::new(),
+            wording: 0,
             cursors: Vec::new(),
             cache_scopes: Vec::new(),
             started: first.sent,

@@ -14,6 +14,8 @@ pub enum Flaw {
     EmptyBatch,
     UnsupportedBatch,
     BadBatchMember,
+    /// A request's method in a notification.
+    NoId,
     UnknownMethod,
     IdInUse,
     BeforeInitialize,
@@ -109,6 +111,7 @@ impl fmt::Display for Flaw {
             EmptyBatch => "an empty batch",
             UnsupportedBatch => "a batch outside 2025-03-26",
             BadBatchMember => "a batch with an invalid member",
+            NoId => "a request without an id",
             UnknownMethod => "an unknown method",
             IdInUse => "an id that is in use",
             BeforeInitialize => "a request before initialize",

@@ -121,10 +121,16 @@ fn target<'a>(notice: &Exchange, scene: &Scene<'a>) -> Option<&'a Exchange> {
     scene.history().rev().find(|it| it.id < notice.id && it.request.has_id(id))
 }
 
-/// A cancellation of no known request, sent while this one was open.
+/// A cancellation of no known request, or of its id in another session, sent while this one was open.
 pub fn stray_cancellation<'a>(request: &Exchange, scene: &Scene<'a>) -> Option<&'a Exchange> {
-    let later = scene.history().rev().take_while(|it| it.id > request.id);
-    later.filter(|it| it.method() == METHOD && request.was_open_at(it.sent)).find(|it| target(it, scene).is_none())
+    let is_stray = |notice: &&Exchange| {
+        if notice.connection == request.connection {
+            return target(notice, scene).is_none();
+        }
+        scene.connection.session.is_some() && request.request.has_id(&notice.params()["requestId"])
+    };
+    let later = scene.everywhere().rev().take_while(|it| it.id > request.id);
+    later.filter(|it| it.method() == METHOD && request.was_open_at(it.sent)).find(is_stray)
 }
 
 fn unanswered_once_cancelled(call: &Exchange, scene: &Scene) -> Judgement {

@@ -126,10 +126,14 @@ fn subscription<'a>(scene: &Scene<'a>, uri: &str, at: Moment) -> Option<&'a Exch
 fn list_changes_told(scene: &Scene, list: List) -> Judgement {
     given(scene.declares(&format!("{}.listChanged", list.capability()))?)?;
     let own: Vec<_> = scene.listings(list).filter(|it| it.connection == scene.connection.id).collect();
-    all(own.windows(2).map(|pair| {
+    all(own.windows(2).enumerate().map(|(index, pair)| {
         let [before, after] = pair else { return None };
         given(before.client_name == after.client_name && before.client_capabilities == after.client_capabilities)?;
-        given(before.key_set() != after.key_set())?;
+        // Wording that differs at every listing, such as a date, has no changes to announce.
+        let was_steady = own[..index].last().is_some_and(|control| control.wording == before.wording);
+        let is_cause = |it: &Exchange| it.method() == "tools/call" && (before.ended..after.started).contains(&it.sent);
+        let is_reworded = was_steady && before.wording != after.wording && scene.history().any(is_cause);
+        given(is_reworded || before.key_set() != after.key_set())?;
         told(scene, &list.changed(), "", before.started, after.ended).citing(after.pages[0])
     }))
 }

@@ -184,6 +184,8 @@ pub const RULES: &[Rule] = &[
         )
         .on(Exchange(|notice, _| {
             given(notice.request.form == Form::Notification)?;
+            // MCP calls it an invalid request, which may be refused.
+            given(!(notice.is_only(Flaw::NoId) && notice.code() == Some(code::INVALID_REQUEST)))?;
             let refused_by_status =
                 notice.has_error_status() && notice.reply().is_none_or(|it| it.json["id"].is_null());
             require(notice.reply().is_none() || refused_by_status, "no response", notice.outcome())

@@ -54,7 +54,9 @@ pub const RULES: &[Rule] = &[
         )
         .on(Exchange(|request, _| {
             given(request.is_only(Flaw::ForeignOrigin) && request.has_error_status() && !is_not_on_offer(request))?;
-            has_status(request, 403).about(verb(request))
+            has_status(request, 403)
+                .about(verb(request))
+                .at_most_if(request.request.header("Origin") == Some("null"), Warn)
         })),
     Rule::should("http/localhost-bind", since(V2025_03_26), "basic/transports/streamable-http#security--endpoint")
         .over(Http)
@@ -165,7 +167,7 @@ pub const RULES: &[Rule] = &[
             get.is_http("GET") && get.request.flaws.is_empty() && get.request.header(header::LAST_EVENT_ID).is_none(),
         )?;
         let is_second = scene.history().any(|it| it.id < get.id && it.is_http("GET") && it.has_event_stream());
-        given(!is_second && scene.connection.initialized_sent.is_some())?;
+        given((!is_second || !get.has_error_status()) && scene.connection.initialized_sent.is_some())?;
         let head = get.head.as_ref().filter(|head| !(300..400).contains(&head.status))?;
         let actual = format_args!("HTTP status {} with {:?}", head.status, head.media_type());
         require(get.has_event_stream() || head.status == 405, "text/event-stream, or status 405", actual)
@@ -297,7 +299,10 @@ fn origin_rejected(request: &Exchange, scene: &Scene) -> Judgement {
     // A public server may trust every origin.
     given(request.is_only(Flaw::ForeignOrigin) && scene.connection.local)?;
     let status = request.status().filter(|_| !is_not_on_offer(request))?;
-    require(status >= 400, "an HTTP error status", format_args!("HTTP status {status}")).about(verb(request))
+    require(status >= 400, "an HTTP error status", format_args!("HTTP status {status}"))
+        .about(verb(request))
+        // Pages opened from a file send it too, and a server may mean to trust those.
+        .at_most_if(request.request.header("Origin") == Some("null"), Warn)
 }
 
 fn bound_to_loopback(scene: &Scene) -> Judgement {

@@ -55,7 +55,7 @@ pub const RULES: &[Rule] = &[
                     && request.input_required().is_none(),
             )?;
             if request.code() == Some(code::MISSING_CAPABILITY) {
-                return held();
+                return all([held(), names_what_is_missing(request, scene)]);
             }
             given(members(&request.request.client).next().is_none())?;
             let asking = scene.twins(request).find(|it| {
@@ -231,4 +231,16 @@ fn capability_is_declared(part: &Part, scene: &Scene) -> Judgement {
         &part.value["method"],
     )
     .at("/method")
+}
+
+/// A -32021 error must name a capability that the same call has been seen to use.
+fn names_what_is_missing(refusal: &Exchange, scene: &Scene) -> Judgement {
+    let named = refusal.error()?["data"]["requiredCapabilities"].as_object()?;
+    let asks = scene.twins(refusal).filter_map(Exchange::input_required).flat_map(|it| members(&it["inputRequests"]));
+    let used: Vec<_> = asks.filter_map(|(_, ask)| ask["method"].as_str()?.split('/').next()).collect();
+    let lacking = used.iter().find(|name| refusal.request.client.get(name).is_none())?;
+    let fits = named.keys().any(|name| name == "extensions" || used.contains(&name.as_str()));
+    require(fits, format_args!("{lacking}, which the call asks for"), "other capabilities, or none")
+        .at("/error/data/requiredCapabilities")
+        .at_most(Warn)
 }

@@ -74,6 +74,7 @@ pub const RULES: &[Rule] = &[
             let Verdict::Invalid(violations) = tool.input.validate(arguments) else { return None };
             let (violation, keywords) = (violations.first()?, tool.input.broken_keywords(arguments));
             given(!needs_newer_dialect(call, scene))?;
+            given(violation.missing.as_ref().is_none_or(|name| !asks_for_argument(call, name)))?;
             let has_default = |name: &String| tool.input.raw()["properties"][name].get("default").is_some();
             let is_required = elements(&tool.input.raw()["required"])
                 .iter()
@@ -214,10 +215,15 @@ pub const RULES: &[Rule] = &[
             let wrapped = content.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next());
             let is_unwrapped = wrapped
                 .is_some_and(|it| parsed.contains(it) || *it == texts.concat() || elements(it).len() == texts.len());
-            let actual = if texts.is_empty() { "no text block" } else { "other text" };
+            let is_bad_copy = wrapped.is_none() && parsed.iter().any(|copy| is_bad_copy(copy, content));
+            let actual = match () {
+                _ if texts.is_empty() => "no text block",
+                _ if is_bad_copy => "JSON that differs from it",
+                _ => "other text",
+            };
             require(parsed.iter().any(|copy| same_json(copy, content)), "the same JSON in a text block", actual)
                 .at("/result/content")
-                .at_most_if(!texts.is_empty() || is_unwrapped, Advice)
+                .at_most_if((!texts.is_empty() && !is_bad_copy) || is_unwrapped, Advice)
         })),
 ];
 
@@ -240,6 +246,14 @@ fn listed_in_another_case(call: &Exchange, scene: &Scene) -> bool {
     call.name().is_some_and(|name| scene.catalog().tools.keys().any(|listed| listed.eq_ignore_ascii_case(name)))
 }
 
+/// Whether a short result says in its own words that an argument is missing.
+fn asks_for_argument(call: &Exchange, name: &str) -> bool {
+    let text = call.result().and_then(|it| it["content"][0]["text"].as_str()).filter(|text| text.len() < 300);
+    let words = ["required", "missing", "must ", "provide", "specify"];
+    text.map(str::to_lowercase)
+        .is_some_and(|text| text.contains(&name.to_lowercase()) && words.iter().any(|word| text.contains(word)))
+}
+
 /// Whether a result without `isError` is a refusal all the same, going by how its text starts.
 pub fn admits_failure(call: &Exchange) -> bool {
     let Some(text) = call.result().filter(|_| call.succeeded()).and_then(|it| it["content"][0]["text"].as_str()) else {
@@ -252,6 +266,18 @@ pub fn admits_failure(call: &Exchange) -> bool {
     openings
         .iter()
         .any(|word| start.strip_prefix(word).is_some_and(|rest| rest.starts_with([' ', ':']) && !rest.contains("null")))
+}
+
+/// Whether it has only members of the original, but lacks or changes a plain value.
+fn is_bad_copy(copy: &Value, original: &Value) -> bool {
+    let is_plain = |value: &Value| value.is_number() || value.is_boolean() || value.is_string();
+    // A serializer may write a date or a decimal in another way, so strings are only missed.
+    let differs = |name: &str, value: &Value| {
+        copy.get(name).is_none_or(|own| !value.is_string() && !own.is_string() && !same_json(own, value))
+    };
+    members(copy).next().is_some()
+        && members(copy).all(|(name, _)| original.get(name).is_some())
+        && members(original).any(|(name, value)| is_plain(value) && differs(name, value))
 }
 
 /// Equality under which `1` is `1.0`.

@@ -94,6 +94,13 @@ pub const RULES: &[Rule] = &[
                 .about(version)
                 .citing(offer.or(refusal.map(|it| it.id))?)
         }))
+    }))
+    .on(Exchange(|request, scene| {
+        let listed =
+            request.result().filter(|_| request.is_sound_call("server/discover"))?["supportedVersions"].as_array()?;
+        given(!listed.iter().any(|version| version == scene.revision.as_str()))?;
+        broken(format_args!("{}, which this request used", scene.revision), "a list without it")
+            .at("/result/supportedVersions")
     })),
     Rule::implied(
         "version/modern-only-rejects-initialize",
