@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use crate::client::{Server, answer};
 
-/// Long enough for polls that ignore the interval to stand out, even on a busy machine.
-const WORK_TIME: Duration = Duration::from_millis(300);
-const WORK_INTERVAL_MS: u64 = 200;
+/// Long enough for polls that ignore it to stand out, even on a busy machine.
+const WORK_INTERVAL_MS: u64 = 500;
+const WORK_TIME: Duration = Duration::from_millis(WORK_INTERVAL_MS * 3 / 4);
 const BRISK_INTERVAL_MS: u64 = 20;
 /// A task ends at this poll whatever its course, so that no server polls for ever.
 const LAST_POLL: usize = 5;
@@ -23,6 +23,7 @@ const CURSOR: &str = " 01+a/%2F=é ";
 /// How the tasks of one call go.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Course {
+    /// Until it is left alone for most of its poll interval.
     Works,
     /// Until its result is asked for.
     NeedsInput,
@@ -35,7 +36,8 @@ struct Task {
     /// The sampling or elicitation request.
     ask: Value,
     course: Course,
-    created: Duration,
+    /// When it was created, or last polled while it ran.
+    last_seen: Duration,
     created_at: String,
     polls: usize,
     is_fetched: bool,
@@ -50,7 +52,7 @@ impl Task {
             _ if self.is_cancelled => "cancelled",
             Course::NeverEnds => "working",
             _ if self.polls >= LAST_POLL => "completed",
-            Course::Works if now < self.created + WORK_TIME => "working",
+            Course::Works if now < self.last_seen + WORK_TIME => "working",
             Course::NeedsInput if !self.is_fetched => ["working", "input_required"][self.polls.min(1)],
             _ => "completed",
         }
@@ -127,7 +129,7 @@ impl Hosted {
             id: format!("{INVENTED}-{}", oauth2::CsrfToken::new_random().secret()),
             ask: ask.clone(),
             course,
-            created: now,
+            last_seen: now,
             created_at: timestamp(),
             polls: 0,
             is_fetched: false,
@@ -151,7 +153,8 @@ impl Hosted {
 fn operate(task: &mut Task, method: &str, server: &Server) -> Option<Reply> {
     let now = server.hub.now();
     match method {
-        "tasks/get" => task.polls += 1,
+        "tasks/get" if task.has_ended(now) => {}
+        "tasks/get" => (task.polls, task.last_seen) = (task.polls + 1, now),
         "tasks/result" => task.is_fetched = true,
         _ if task.has_ended(now) => {
             task.is_delivered = true;
