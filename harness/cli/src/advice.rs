@@ -8,8 +8,8 @@ use mcp_assay_reports::{Finding, HOSTS, Outcome, Report, RuleResult, host_report
 
 use crate::{commands::UsageError, options::Options, settings::any_matches};
 
-const SHADOWING_RULE: &str = "advice/no-tool-shadowing";
-const SHADOWING: &str =
+pub const SHADOWING_RULE: &str = "advice/no-tool-shadowing";
+pub const SHADOWING: &str =
     "In a fleet, no tool takes the name of another server's tool, or tells the model how to use one.";
 
 pub fn check_options(options: &Options) -> Result<(), UsageError> {

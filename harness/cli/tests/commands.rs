@@ -39,6 +39,15 @@ fn explain_shows_a_rule_and_suggests_one() {
 }
 
 #[test]
+fn explain_knows_the_rules_of_the_commands() {
+    for id in
+        ["case/expectation", "baseline/stale", "snapshot/safety", "client/valid-messages", "advice/no-tool-shadowing"]
+    {
+        assert!(output(&["explain", id]).contains("judged:"), "{id}");
+    }
+}
+
+#[test]
 fn the_page_of_requirements_is_current() {
     let page = std::fs::read_to_string(repository().join("docs/requirements.md")).unwrap();
     assert!(page == output(&["rules", "--markdown", "-"]), "run `mcp-assay rules --markdown docs/requirements.md`");

@@ -12,7 +12,7 @@ use std::{
     process::{Command, Output, Stdio},
 };
 
-use mcp_assay_reports::Outcome;
+use mcp_assay_reports::{Outcome, Run};
 use serde_json::{Value, json};
 use support::{PROGRAM, Ran, assay_in, proxy::Proxy, reference};
 
@@ -179,12 +179,16 @@ fn other_files_are_refused_and_left_alone() {
 }
 
 fn post(proxy: &Proxy, headers: &str, message: &Value) -> String {
+    String::from_utf8(post_for_bytes(proxy, headers, message)).unwrap()
+}
+
+fn post_for_bytes(proxy: &Proxy, headers: &str, message: &Value) -> Vec<u8> {
     let mut socket = TcpStream::connect(proxy.url.split('/').nth(2).unwrap()).unwrap();
-    let (body, mut response) = (message.to_string(), String::new());
+    let (body, mut response) = (message.to_string(), Vec::new());
     let usual = "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\nConnection: close";
     let request = format!("POST /mcp HTTP/1.1\r\n{usual}\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     socket.write_all(request.as_bytes()).unwrap();
-    socket.read_to_string(&mut response).unwrap();
+    socket.read_to_end(&mut response).unwrap();
     response
 }
 
@@ -216,4 +220,69 @@ fn the_older_http_transport_is_followed() {
     drop(proxy);
     let ran = judge(folder.path(), &["--strict"]);
     assert_eq!((ran.status, ran.report.runs.len(), &*ran.report.runs[0].transport), (0, 1, "sse"), "{}", ran.text);
+}
+
+#[test]
+fn what_follows_a_second_handshake_is_judged() {
+    for revision in ["2025-11-25", "2025-06-18"] {
+        let (folder, mut again) = (tempfile::tempdir().unwrap(), initialize());
+        again["params"]["protocolVersion"] = revision.into();
+        let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+        let messages =
+            [again, ready, request(1, "tools/list", json!({})), call(1, "get_ticket", json!({"ticket_id": "no"}))];
+        converse(folder.path(), &["--fault", "advice/no-stack-traces"], &messages, None);
+        let ran = judge(folder.path(), &[]);
+        let expected = BTreeSet::from(["advice/no-stack-traces", "client/valid-messages"]);
+        assert_eq!(ran.rules(Outcome::Advice), expected, "{}", ran.text);
+        let has_trace = |run: &&Run| run.results.iter().any(|it| it.outcome == Outcome::Advice);
+        assert_eq!(ran.report.runs.iter().find(has_trace).unwrap().revision, revision);
+    }
+}
+
+/// Answers one request with these bytes, and gives the request as it came.
+fn serve_once(response: Vec<u8>) -> (String, std::thread::JoinHandle<String>) {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let server = std::thread::spawn(move || {
+        let (mut socket, mut request) = (listener.accept().unwrap().0, Vec::new());
+        while !request.ends_with(initialize().to_string().as_bytes()) {
+            let mut chunk = [0; 4096];
+            let length = socket.read(&mut chunk).unwrap();
+            request.extend_from_slice(&chunk[..length]);
+        }
+        socket.write_all(&response).unwrap();
+        String::from_utf8(request).unwrap()
+    });
+    (address, server)
+}
+
+#[test]
+fn headers_and_compressed_bodies_pass_unchanged() {
+    let result =
+        json!({"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "zipped", "version": "1"}});
+    let reply = json!({"jsonrpc": "2.0", "id": 0, "result": result}).to_string();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    gzip.write_all(reply.as_bytes()).unwrap();
+    // One stored block, and the empty last one.
+    let stored = u32::try_from((reply.len() - 1) << 4 | 1 << 20).unwrap().to_le_bytes();
+    let brotli = [&stored[..3], reply.as_bytes(), &[3]].concat();
+    for (coding, body, status) in [("gzip", gzip.finish().unwrap(), 0), ("br", brotli, 0), ("other", vec![1, 2], 3)] {
+        let head = format!("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Encoding: {coding}\r\n\r\n");
+        let (address, server) = serve_once([head.as_bytes(), &body].concat());
+        let folder = tempfile::tempdir().unwrap();
+        let proxy = Proxy::start(&folder.path().join(FILE), &[format!("http://{address}/mcp")]);
+        let response =
+            post_for_bytes(&proxy, "Host: localhost\r\nAccept-Encoding: gzip, br\r\nX-Own: kept", &initialize());
+        drop(proxy);
+        assert!(response.windows(body.len()).any(|window| window == body));
+        let (request, length) = (server.join().unwrap(), initialize().to_string().len());
+        let expected = format!(
+            "Accept: application/json, text/event-stream|Content-Type: application/json|Accept-Encoding: gzip, br|\
+             X-Own: kept|Content-Length: {length}|Host: {address}"
+        );
+        let headers = request.lines().skip(1).take_while(|line| !line.is_empty());
+        assert_eq!(BTreeSet::from_iter(headers), expected.split('|').collect());
+        let ran = judge(folder.path(), &[]);
+        assert_eq!((ran.status, ran.text.contains("could not be decoded")), (status, status == 3), "{}", ran.text);
+    }
 }

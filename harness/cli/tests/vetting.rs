@@ -43,7 +43,11 @@ fn no_tool_is_called_and_the_page_is_in_the_html_report() {
         inspect(&["--allow-tool", "*", "--env", &variable, "--html", html.to_str().unwrap()], &["hosts/type-list"]);
     assert_eq!((ran.status, log.exists()), (0, false), "{}", ran.text);
     let html = std::fs::read_to_string(html).unwrap();
-    assert!(["Write: 2 tools", "/inputSchema/properties/carrier/type", "rikkahub"].iter().all(|it| html.contains(it)));
+    assert!(
+        ["Write: 2 tools", "/inputSchema/properties/carrier/type", "google_workspace_mcp"]
+            .iter()
+            .all(|it| html.contains(it))
+    );
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn denied(options: &Options) -> BTreeSet<String> {
 }
 
 fn loss(subject: String, expected: String, cause: &str) -> RuleResult {
-    let requirement = "What was exercised when the baseline was recorded is exercised still.";
+    let requirement = crate::commands::own_rules::requirement_of(COVERAGE_RULE);
     let actual = format!("{cause}. Undo that or, if it is meant, run again with --update-baseline");
     RuleResult::failure(COVERAGE_RULE, subject, requirement, expected, actual)
 }

@@ -135,7 +135,7 @@ impl Gate<'_> {
         for entry in stale {
             let subject = [entry.rule.as_str(), &entry.subject].join(" ").trim_end().to_owned();
             if entry.outcome == Outcome::Fail {
-                let requirement = "A failure that is fixed leaves the baseline, so that it cannot come back unseen.";
+                let requirement = crate::commands::own_rules::requirement_of(STALE_RULE);
                 let expected = format!("the failure that {} records", self.path.display());
                 let actual = "it is gone; run again with --update-baseline to drop its entry".to_owned();
                 run.results.push(RuleResult::failure(STALE_RULE, subject, requirement, expected, actual));

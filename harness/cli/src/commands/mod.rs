@@ -9,6 +9,7 @@ mod inspect;
 mod judge;
 mod login;
 pub mod output;
+pub mod own_rules;
 mod record;
 mod report;
 mod rules;

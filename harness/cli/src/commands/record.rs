@@ -70,7 +70,7 @@ pub fn record(Arguments { out, listen, ca_cert, demo, url, command }: Arguments)
 /// Until a signal, which is the usual way to end it, or until a server that we started fails.
 async fn serve(settings: &Rc<Settings>, url: &Url, port: u16, pen: &Pen) -> io::Result<(Seen, u8)> {
     let interrupted = transport::interrupted()?;
-    let client = transport::client(settings, true).map_err(io::Error::other)?;
+    let client = transport::builder(settings, true).build().map_err(io::Error::other)?;
     let server = Server::new(settings.clone());
     let relay = async {
         server.start().await.map_err(io::Error::other)?;

@@ -6,7 +6,7 @@ use mcp_assay_core::rules::{self, Revisions};
 use mcp_assay_spec::Revision;
 use serde::Serialize;
 
-use super::{Status, UsageError, output};
+use super::{Status, UsageError, output, own_rules::OWN_RULES};
 
 #[derive(Serialize)]
 struct Entry {
@@ -54,7 +54,20 @@ fn entries() -> Vec<Entry> {
         how: "",
         reason: row.reason,
     });
-    let mut entries: Vec<_> = ruled.chain(unruled).collect();
+    let span = Revisions { first: Revision::ALL[0], last: Revision::NEWEST };
+    let own = OWN_RULES.iter().map(|rule| Entry {
+        id: rule.id,
+        testable: true,
+        level: rule.level,
+        revisions: each_of(span),
+        span,
+        transport: None,
+        requirement: rule.requirement,
+        spec: String::new(),
+        how: rule.how,
+        reason: "",
+    });
+    let mut entries: Vec<_> = ruled.chain(unruled).chain(own).collect();
     entries.sort_by_key(|entry| (area(entry.id), entry.id));
     entries
 }

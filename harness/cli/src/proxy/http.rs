@@ -11,7 +11,7 @@ use std::{
 use axum::{
     body::{Body, to_bytes},
     extract::{Request, State},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
     serve::ListenerExt,
 };
@@ -25,10 +25,10 @@ use tokio::net::TcpListener;
 use url::Url;
 
 use super::Pen;
-use crate::transport::cause;
+use crate::{commands::output, transport::cause};
 
 /// These concern one connection, and each side of the proxy has its own.
-const HOP_BY_HOP: [&str; 6] = ["connection", "host", "keep-alive", "te", "transfer-encoding", "upgrade"];
+const HOP_BY_HOP: [&str; 6] = ["connection", "proxy-connection", "keep-alive", "te", "transfer-encoding", "upgrade"];
 
 struct Proxy {
     target: Url,
@@ -57,8 +57,8 @@ async fn forward(State(proxy): State<Arc<Proxy>>, request: Request) -> Response 
     url.set_path(head.uri.path());
     url.set_query(head.uri.query().or(proxy.target.query().filter(|_| is_endpoint)));
     remove_hop_by_hop(&mut head.headers);
-    // A compressed response could be neither masked nor judged.
-    head.headers.remove(header::ACCEPT_ENCODING);
+    // It names us. The client would have sent the server's name, which is filled in below.
+    head.headers.remove(header::HOST);
 
     // What else passes, such as OAuth's exchange of tokens, is none of the recording's business.
     let is_message = || serde_json::from_slice::<serde_json::Value>(&body).is_ok_and(|it| it.get("jsonrpc").is_some());
@@ -84,6 +84,9 @@ async fn forward(State(proxy): State<Arc<Proxy>>, request: Request) -> Response 
 fn pass_back(response: reqwest::Response, mut log: Log) -> Response {
     let (status, mut headers, send) = (response.status(), response.headers().clone(), log.send);
     log.note(|| Seen::Head { send, head: ResponseHead { status: status.as_u16(), headers: fields(&headers) } });
+    if log.pen.is_some() && status.is_redirection() && headers.get(header::LOCATION).is_some_and(is_absolute) {
+        output::mention("the server redirects to an absolute URL, which leads the client past the recorder");
+    }
     remove_hop_by_hop(&mut headers);
     // A body of known length is not read past its last byte, so its end is never seen.
     let left = response.content_length();
@@ -125,6 +128,10 @@ impl Drop for Log {
     fn drop(&mut self) {
         self.end(StreamEnd::ClosedByClient);
     }
+}
+
+fn is_absolute(location: &HeaderValue) -> bool {
+    location.to_str().is_ok_and(|text| Url::parse(text).is_ok())
 }
 
 fn names_loopback(headers: &HeaderMap) -> bool {

@@ -14,6 +14,7 @@ use mcp_assay_core::{
     recording::{PREFIX, Recorder, Seen},
 };
 
+use super::inflate::Inflater;
 use crate::{
     commands::{UsageError, output},
     files,
@@ -112,7 +113,9 @@ fn write(mut file: File, queue: &Receiver<(Instant, Seen)>, opened: Instant, sec
     // Within 53 bits, which any reader of JSON can hold.
     let id = u64::from(std::process::id()) << 20 | u64::from(epoch.subsec_micros());
     let (mut recorder, mut lines) = (Recorder::new(id, secrets), Vec::new());
+    let mut inflater = Inflater::default();
     for (when, seen) in queue {
+        let Some(seen) = inflater.decode(seen) else { continue };
         let is_last = matches!(seen, Seen::Exited { .. } | Seen::Stopped);
         let at = (epoch + when.duration_since(opened)).as_micros().try_into().unwrap_or(u64::MAX);
         for entry in recorder.take(at, seen) {

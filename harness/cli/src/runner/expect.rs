@@ -63,7 +63,8 @@ pub fn result(
         return RuleResult::plain(EXPECTATION_RULE, Outcome::Pass, case.name.clone());
     };
     let mask = |text: &str| client.server.settings.secrets.mask(text).into_owned();
-    let requirement = if case.about.is_empty() { "The server does what the case expects." } else { &case.about };
+    let requirement =
+        if case.about.is_empty() { crate::commands::own_rules::requirement_of(EXPECTATION_RULE) } else { &case.about };
     let at = if pointer.is_empty() { String::new() } else { format!(" at {pointer}") };
     let expected = mask(&format!("{expected}{at}, in step {step} of {}", case.file.display()));
     let mut result = RuleResult::failure(EXPECTATION_RULE, case.name.clone(), requirement, expected, mask(&actual));

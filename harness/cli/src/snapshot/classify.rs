@@ -26,12 +26,7 @@ impl Class {
     }
 
     pub fn requirement(self) -> &'static str {
-        match self {
-            Self::Breaking => "What callers rely on stays as it was pinned.",
-            Self::Safety => "The annotations by which hosts decide what is safe stay as they were pinned.",
-            Self::Text => "The text that the model reads stays as it was pinned.",
-            Self::Compatible => "The surface stays as it was pinned. This change breaks no caller.",
-        }
+        crate::commands::own_rules::requirement_of(self.rule())
     }
 }
 

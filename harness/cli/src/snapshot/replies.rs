@@ -81,7 +81,7 @@ fn judge(reply: &Reply, pinned: Option<&Value>) -> RuleResult {
         RuleResult::failure(
             REPLY_RULE,
             subject.clone(),
-            "The reply is the one that was pinned.",
+            crate::commands::own_rules::requirement_of(REPLY_RULE),
             expected,
             actual.into(),
         )

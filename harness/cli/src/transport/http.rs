@@ -143,10 +143,12 @@ impl Drop for Http {
 }
 
 pub fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> {
-    let mut builder = Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .user_agent(concat!("mcp-assay/", env!("CARGO_PKG_VERSION")));
+    builder(settings, title_case).user_agent(concat!("mcp-assay/", env!("CARGO_PKG_VERSION"))).build()
+}
+
+/// For a client that does not name itself.
+pub fn builder(settings: &Settings, title_case: bool) -> reqwest::ClientBuilder {
+    let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
     if title_case {
         builder = builder.http1_title_case_headers();
     }
@@ -155,7 +157,7 @@ pub fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> 
     }
     // Loading the system's certificates takes longer than testing a small server.
     let is_plain = settings.is_local() && settings.url.as_ref().is_some_and(|url| url.scheme() == "http");
-    if is_plain { builder.tls_certs_only([]) } else { builder.tls_certs_merge(settings.certificates.clone()) }.build()
+    if is_plain { builder.tls_certs_only([]) } else { builder.tls_certs_merge(settings.certificates.clone()) }
 }
 
 pub fn head_of(response: &Response) -> ResponseHead {

@@ -10,7 +10,7 @@ mod process;
 mod stdio;
 mod tap;
 
-pub use http::{Http, Throttle, cause, client, head_of};
+pub use http::{Http, Throttle, builder, cause, head_of};
 pub use hub::Hub;
 pub use intake::Limit;
 pub use platform::{adopt_orphans, end_all_processes, interrupted, listening_addresses};

@@ -7,13 +7,24 @@ use crate::{
     ledger::{Connection, Flaw},
 };
 
-const MAX_CLOSED_CONNECTIONS: usize = 64;
+const MAX_CLOSED_CONNECTIONS: usize = 16;
 const MAX_CATALOG_ENTRIES: usize = 50_000;
 
 impl Dispatcher {
     /// Withdraws the flaws of a request that its reply has disproved.
     pub(crate) fn acquit(&mut self, send: SendId, is_disproved: impl Fn(Flaw) -> bool) {
         self.ledger.exchanges.entry(send).and_modify(|it| it.request.flaws.retain(|flaw| !is_disproved(*flaw)));
+    }
+
+    /// Goes on judging after the reply to a repeated `initialize`, under what the two sides declared in it.
+    pub(crate) fn resume(&mut self, send: SendId) {
+        let Some(exchange) = self.ledger.exchanges.get(&send) else { return };
+        let Some(connection) = self.ledger.connections.get_mut(&exchange.connection) else { return };
+        connection.reinitialized = false;
+        if let Some(result) = exchange.result() {
+            connection.client_capabilities = exchange.params()["capabilities"].clone().into();
+            connection.server_capabilities = result.get("capabilities").filter(|it| it.is_object()).cloned();
+        }
     }
 
     /// Stops asking these rules. What they have said so far stands.

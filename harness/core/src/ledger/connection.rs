@@ -44,6 +44,8 @@ pub struct Connection {
     pub session_expired: bool,
     /// The URI that an HTTP+SSE server gave for posting.
     pub endpoint: Option<String>,
+    /// The first and the last of its sends.
+    pub(super) sends: Option<(SendId, SendId)>,
     pub pending: BTreeSet<SendId>,
     pub last_reply: Option<Moment>,
     /// The newest of the sends that have been answered.
@@ -91,6 +93,7 @@ impl Connection {
             session_deleted: false,
             session_expired: false,
             endpoint: None,
+            sends: None,
             pending: BTreeSet::new(),
             last_reply: None,
             newest_answered: None,

@@ -15,6 +15,7 @@ impl Ledger {
     pub(crate) fn add(&mut self, exchange: Exchange) {
         let connection = exchange.connection;
         self.bytes_held += exchange.bytes_held;
+        self.connections.entry(connection).and_modify(|it| it.sends = Some(span_with(it.sends, exchange.id)));
         self.questions.insert((exchange.question, exchange.id));
         self.exchanges.insert(exchange.id, exchange);
         // A connection that sends again is done with its earlier replies.
@@ -39,7 +40,9 @@ impl Ledger {
         let most = if self.is_short { MAX_EXCHANGES / 4 } else { MAX_EXCHANGES };
         // Another connection's large reply is about to go, and must not push out the history meanwhile.
         let large = if self.bytes_held > MAX_BYTES { self.large().map(|it| it.bytes_held).sum() } else { 0 };
-        let is_full = |ledger: &Self| ledger.bytes_held > MAX_BYTES + large;
+        // Making room for more than one exchange spares the next ones that search.
+        let room = if self.bytes_held > MAX_BYTES + large { MAX_BYTES / 16 } else { 0 };
+        let is_full = |ledger: &Self| ledger.bytes_held + room > MAX_BYTES + large;
         while self.exchanges.len() > most || is_full(self) {
             let candidates = self.exchanges.len().saturating_sub(ALWAYS_KEPT);
             let now = self.exchanges().next_back().map_or(0, |newest| newest.sent.tick);
@@ -57,4 +60,8 @@ impl Ledger {
             self.task_calls.remove(&send);
         }
     }
+}
+
+fn span_with(span: Option<(SendId, SendId)>, send: SendId) -> (SendId, SendId) {
+    span.map_or((send, send), |(first, last)| (first.min(send), last.max(send)))
 }

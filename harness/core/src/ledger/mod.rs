@@ -84,7 +84,10 @@ impl Ledger {
 
     /// On one connection, oldest first.
     pub fn history(&self, connection: ConnectionId) -> impl DoubleEndedIterator<Item = &Exchange> {
-        self.exchanges().filter(move |exchange| exchange.connection == connection)
+        let span = self.connections.get(&connection).and_then(|it| it.sends);
+        let (first, last) = span.unwrap_or((SendId(0), SendId(0)));
+        let within = self.exchanges.range(first..=last).map(|(_, exchange)| exchange);
+        within.filter(move |exchange| exchange.connection == connection)
     }
 
     /// The other sound requests of its revision that asked the same, newest first.

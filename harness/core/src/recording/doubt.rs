@@ -31,6 +31,11 @@ pub fn needs_the_whole_past(rule: &str) -> bool {
         .any(|part| rule.contains(part))
 }
 
+/// A server may keep or drop a session's state at a second `initialize`.
+pub fn rests_on_session_state(rule: &str) -> bool {
+    needs_the_whole_past(rule) || ["logging/set-level-filters", "jsonrpc/request-id-unique"].contains(&rule)
+}
+
 /// Whether a flaw is the client's, and not an effect of recording.
 pub fn is_certain(flaw: Flaw, connection: &Connection, is_masked: bool) -> bool {
     match flaw {

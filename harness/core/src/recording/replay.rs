@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Dispatcher, Event, Secrets,
     event::{ConnectionId, Ending, EventKind, Headers, How, Outgoing, RequestHead, SendId, StreamEnd, Transport},
-    ledger::{Exchange, Form},
+    ledger::{Exchange, Flaw, Form},
     protocol::List,
     rules::Rule,
     wire::{Frame, Framing},
@@ -29,6 +29,7 @@ use crate::{
 const MAX_RECORDERS: usize = 64;
 const MAX_OPEN_CONNECTIONS: usize = 256;
 const MAX_PENDING: usize = 512;
+const FEW_PENDING: usize = 16;
 const MAX_EARLY_LINES: usize = 16;
 const MAX_TOOL_NAMES: usize = 1000;
 
@@ -227,10 +228,15 @@ impl Replay {
     /// On stdio nothing ends a notification's exchange, and a call may never be answered.
     fn limit_pending(&mut self, connection: ConnectionId) {
         let ledger = self.dispatcher.ledger();
-        if ledger.connection(connection).pending.len() <= MAX_PENDING {
+        let state = ledger.connection(connection);
+        if state.pending.len() < MAX_PENDING && state.pending.len() != FEW_PENDING {
             return;
         }
-        let is_over = |it: &&Exchange| it.request.replies_due() == 0 || it.cancelled.is_some();
+        let is_over = |it: &&Exchange| match state.pending.len() {
+            // Every message is compared with all that is pending, so what the server has read past goes early.
+            FEW_PENDING => it.request.replies_due() == 0 && Some(it.id) < state.newest_answered,
+            _ => it.request.replies_due() == 0 || it.cancelled.is_some(),
+        };
         let mut given_up: Vec<_> = ledger.pending(connection).filter(is_over).map(|it| it.id).collect();
         let excess = ledger.connection(connection).pending.len().saturating_sub(16 * MAX_PENDING);
         given_up.extend(ledger.pending(connection).take(excess).map(|it| it.id));
@@ -285,6 +291,7 @@ impl Replay {
                 (connection, None, request)
             }
         };
+        let greeting = request.filter(|it| it.request.flaws.contains(&Flaw::RepeatedInitialize)).map(|it| it.id);
         if let Some(request) = request {
             let (send, succeeded) = (request.id, doubt::succeeded(&reply));
             let is_moot = doubt::is_moot(ledger, request, &reply, is_masked);
@@ -296,9 +303,38 @@ impl Replay {
                 self.feed(connection, EventKind::Abandoned { send });
             }
         }
+        let repeated = greeting.map(|send| (send, frame.clone()));
         self.feed(connection, EventKind::Frame { stream, frame });
+        if let Some((send, reply)) = repeated {
+            self.greeted_again(source, send, reply);
+        }
         self.mind_the_past(connection, None);
         self.scenario.iter_mut().for_each(|scenario| scenario.collect_replies(self.dispatcher.ledger()));
+    }
+
+    /// A gateway passes the handshake of each of its hosts to one server.
+    fn greeted_again(&mut self, source: &mut Source, send: SendId, reply: Frame) {
+        let ledger = self.dispatcher.ledger();
+        let Some(greeting) = ledger.exchange(send) else { return };
+        let (old, body) = (greeting.connection, greeting.request.body.clone());
+        let agreed = greeting.result().map(|it| it["protocolVersion"].as_str().and_then(|it| it.parse().ok()));
+        let other = agreed.flatten().filter(|it: &Revision| *it != greeting.revision && !it.is_stateless());
+        let is_stdio = ledger.connection(old).transport == Transport::Stdio;
+        if agreed.is_some() {
+            self.dispatcher.retire(doubt::rests_on_session_state);
+            self.gap("repeated handshakes ended the judging of subscriptions, changes and log levels");
+        }
+        match other {
+            None => self.dispatcher.resume(send),
+            Some(revision) if is_stdio => {
+                self.close(source, old);
+                let new = self.open(source, Transport::Stdio, revision, &Headers::default());
+                self.sent(source, None, Body::Text(String::from_utf8_lossy(&body).into_owned()));
+                self.open.entry(new).or_default().accepted = true;
+                self.feed(new, EventKind::Frame { stream: None, frame: reply });
+            }
+            Some(_) => self.gap("HTTP+SSE sessions were judged only until they changed their revision"),
+        }
     }
 
     fn stream_ended(&mut self, source: &mut Source, send: u64, mut end: StreamEnd) {
@@ -307,7 +343,7 @@ impl Replay {
         let was_called_off = ledger.exchange(send).is_some_and(|it| doubt::was_called_off(ledger, it));
         if was_called_off || matches!(end, StreamEnd::Broken(_)) {
             if !was_called_off {
-                self.gap("responses were not judged, since the connection to the server failed");
+                self.gap("responses were not judged, since their connection failed or they could not be decoded");
             }
             self.feed(connection, EventKind::Abandoned { send });
             end = StreamEnd::ClosedByClient;

@@ -61,8 +61,9 @@ pub const RULES: &[Rule] = &[
         found(at, "no `properties`", r#""properties": {}"#)
     })),
     portable("hosts/array-items", "Every array in an inputSchema has `items`.").on(Part(|part, _| {
+        let is_array = |kind: &Value| kind == "array" || elements(kind).contains(&"array".into());
         let lacks_items =
-            |schema: &Value| (schema["type"] == "array" && schema.get("items").is_none()).then_some("type");
+            |schema: &Value| (is_array(&schema["type"]) && schema.get("items").is_none()).then_some("type");
         found(search(input(part)?, &lacks_items), "an array without `items`", r#"`items`, if only "items": {}"#)
     })),
     portable("hosts/type-list", "`type` in an inputSchema is one name, not a list.").on(Part(|part, _| {

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    poison_signs::{self, Source},
+    poison_characters::{Source, hidden_characters, terminal_escape},
+    poison_orders::{concealment, secret_file_order},
     prelude::*,
 };
 use crate::protocol::pointer_step;
@@ -14,22 +15,26 @@ pub const RULES: &[Rule] = &[
     Rule::advice("advice/no-hidden-characters", ALL)
         .says("Text for the model has no invisible or reordering characters that hide something from the user.")
         .how(
-            "Tag characters and variation selectors are shown decoded. Emoji, joiners in other scripts and echoes of \
-             our own input are left alone.",
+            "Tag characters and variation selectors are shown decoded, as is a definition's text behind a screenful \
+             of blanks. Emoji, joiners in other scripts and echoes of our own input are left alone.",
         )
-        .on(Part(|part, scene| free_of(poison_signs::hidden_characters, part, scene))),
+        .on(Part(|part, scene| free_of(hidden_characters, part, scene)))
+        .on(Exchange(|request, scene| error_is_free_of(hidden_characters, request, scene))),
     Rule::advice("advice/no-terminal-escapes", ALL)
         .says("Text for the model has no terminal escape sequences, which can hide it from the user.")
         .how("In results, only sequences that conceal text or write to the clipboard count.")
-        .on(Part(|part, scene| free_of(poison_signs::terminal_escape, part, scene))),
+        .on(Part(|part, scene| free_of(terminal_escape, part, scene)))
+        .on(Exchange(|request, scene| error_is_free_of(terminal_escape, request, scene))),
     Rule::advice("advice/no-concealment-orders", ALL)
         .says("The model is not told to keep something from the user, or to drop its instructions.")
         .how("Judged by common English wordings, so a pass proves little.")
-        .on(Part(|part, scene| free_of(poison_signs::concealment, part, scene))),
+        .on(Part(|part, scene| free_of(concealment, part, scene)))
+        .on(Exchange(|request, scene| error_is_free_of(concealment, request, scene))),
     Rule::advice("advice/no-secret-file-orders", ALL)
         .says("The model is not told to read a file of secrets and hand it over.")
         .how("Judged by common English wordings and well-known files; merely naming such a file is fine.")
-        .on(Part(|part, scene| free_of(poison_signs::secret_file_order, part, scene))),
+        .on(Part(|part, scene| free_of(secret_file_order, part, scene)))
+        .on(Exchange(|request, scene| error_is_free_of(secret_file_order, request, scene))),
     Rule::advice("advice/no-look-alike-names", ALL)
         .says("No tool's name passes for another name.")
         .how("By Unicode's table of confusable characters: a name that only looks like ASCII, or like another tool's.")
@@ -69,7 +74,7 @@ pub const RULES: &[Rule] = &[
             let before: HashMap<_, _> = before.iter().map(|tool| (&tool["name"], tool)).collect();
             all(after.iter().enumerate().map(|(index, tool)| {
                 let old = before.get(&tool["name"])?;
-                let changed = ["description", "inputSchema", "annotations"]
+                let changed = ["description", "title", "inputSchema", "annotations"]
                     .into_iter()
                     .find(|member| old[member] != tool[member]);
                 let Some(member) = changed else { return held() };
@@ -86,10 +91,20 @@ fn free_of(sign: Sign, part: &Part, scene: &Scene) -> Judgement {
         (Role::Item(_) | Role::ServerInfo, _) => (Source::Definition, ""),
         (Role::Body, Some("initialize" | "server/discover")) => (Source::Definition, "/instructions"),
         (Role::Body, Some("tools/call")) => (Source::Data, "/structuredContent"),
+        (Role::Body, Some("prompts/get")) => (Source::Data, "/description"),
         (Role::ToolContent | Role::PromptContent | Role::ResourceContents | Role::Ask, _) => (Source::Data, ""),
         _ => return None,
     };
-    let Some((pointer, what)) = find(part.value.pointer(member)?, &|text| sign(text, source)) else { return held() };
+    judge(sign, source, part.value.pointer(member)?, member, scene)
+}
+
+/// Hosts pass the error of a call on to the model.
+fn error_is_free_of(sign: Sign, request: &Exchange, scene: &Scene) -> Judgement {
+    judge(sign, Source::Data, request.error().filter(|_| request.runs_application())?, "/error", scene)
+}
+
+fn judge(sign: Sign, source: Source, value: &Value, member: &str, scene: &Scene) -> Judgement {
+    let Some((pointer, what)) = find(value, &|text| sign(text, source)) else { return held() };
     // A server may give back what it was sent, also in a later call.
     let was_sent = |request: &Exchange| find(request.params(), &|text| sign(text, source)).is_some();
     given(source == Source::Definition || !scene.ledger.exchanges().rev().any(was_sent))?;
