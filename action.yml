@@ -23,6 +23,22 @@ outputs:
 runs:
   using: composite
   steps:
+    - shell: bash
+      env:
+        GH_TOKEN: ${{ github.token }}
+        GH_REPO: ${{ github.action_repository }}
+        ASSAY_REF: ${{ github.action_ref }}
+      # At the tag of a release, its binary saves the build.
+      run: |
+        if command -v mcp-assay > /dev/null || [[ $ASSAY_REF != v[0-9]* ]]; then exit 0; fi
+        platform=$(sed 's/macOS/darwin/; s/Windows/win32/' <<< "$RUNNER_OS-$RUNNER_ARCH" | tr '[:upper:]' '[:lower:]')
+        folder="$RUNNER_TEMP/mcp-assay-release" archive="mcp-assay-$platform.tar.gz"
+        mkdir -p "$folder" && cd "$folder"
+        if gh release download "$ASSAY_REF" --pattern "$archive" && tar -xzf "$archive" && ./mcp-assay --version; then
+          echo "$folder" >> "$GITHUB_PATH"
+        else
+          echo "::notice::$ASSAY_REF has no binary for this runner, so mcp-assay is built."
+        fi
     - id: find
       shell: bash
       run: |
