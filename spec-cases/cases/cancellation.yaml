@@ -23,9 +23,17 @@ each:
 steps:
   - { request: "${call.method}", params: "${call.params}", meta: { progressToken: cancelled }, as: slow, wait: never }
   - { request: "${call.method}", params: "${call.params}", as: bystander, wait: never }
+  - request: ${call.method}
+    params: ${call.params}
+    id: to be cancelled
+    meta: { progressToken: cancelled too }
+    as: named
+    wait: never
   - pause: 25
   - cancel: slow
+  - cancel: named
   - { await: slow, patience: "${call.patience}" }
+  - { await: named, patience: "${call.patience}" }
   - await: bystander
 ---
 name: cancellation/same-id-in-another-session

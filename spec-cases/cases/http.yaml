@@ -26,6 +26,10 @@ steps:
   - { notify: notifications/roots/list_changed, headers: { Origin: http://mcp-assay.invalid } }
   - { http: GET, headers: { Origin: http://mcp-assay.invalid }, as: stream }
   - disconnect: stream
+  - { http: GET, headers: { Origin: http://mcp-assay.invalid, Last-Event-ID: mcp-assay }, as: stream }
+  - disconnect: stream
+  - json: { jsonrpc: "2.0", id: mcp-assay, result: {} }
+    headers: { Origin: http://mcp-assay.invalid }
   - { http: DELETE, headers: { Origin: http://mcp-assay.invalid } }
 ---
 name: http/foreign-origin-on-the-stream
@@ -39,6 +43,17 @@ name: http/accept-anything
 when: { transports: [http] }
 steps:
   - { request: "${ping}", headers: { Accept: "*/*" } }
+---
+name: http/media-types-spelled-otherwise
+when: { transports: [http] }
+steps:
+  - request: ${list}
+    headers: { Content-Type: application/json; charset=utf-8, Accept: "text/event-stream,application/json;q=0.9" }
+---
+name: http/foreign-origin-on-a-notification
+when: { since: 2026-07-28, transports: [http] }
+steps:
+  - { notify: notifications/cancelled, params: { requestId: mcp-assay }, headers: { Origin: http://mcp-assay.invalid } }
 ---
 name: http/malformed-notification
 when: { transports: [http] }
@@ -81,11 +96,31 @@ steps:
   - { notify: notifications/roots/list_changed, headers: { Mcp-Session-Id: null } }
   - { http: GET, headers: { Mcp-Session-Id: null }, as: stream }
   - disconnect: stream
+  - { http: DELETE, headers: { Mcp-Session-Id: null } }
+  - { notify: notifications/roots/list_changed, headers: { Mcp-Session-Id: mcp-assay-session } }
+  - { http: GET, headers: { Mcp-Session-Id: mcp-assay-session }, as: stream }
+  - disconnect: stream
   - http: DELETE
   - request: ${list}
   - request: ping
   - notify: notifications/roots/list_changed
   - { http: GET, as: stream }
+  - disconnect: stream
+  - http: DELETE
+---
+name: http/resume-the-listening-stream
+when: { until: 2025-11-25, transports: [http] }
+session: fresh
+each:
+  resumable: $event-ids
+steps:
+  - { http: GET, as: first }
+  - request: ping
+  - await: first
+  - disconnect: first
+  - request: ${list}
+  - { http: GET, headers: { Last-Event-ID: "${first.event}" }, as: stream }
+  - pause: 50
   - disconnect: stream
 ---
 name: http/resume-a-finished-stream

@@ -16,7 +16,7 @@ steps:
 name: input/roots-are-gone
 each:
   call: $roots-calls
-  answer: [no-roots, gone-roots]
+  answer: [no-roots, gone-roots, error]
 steps:
   - { request: "${call.method}", params: "${call.params}", answer: "${answer}" }
 ---
@@ -82,7 +82,15 @@ name: input/twisted-retries
 when: { since: 2026-07-28 }
 each:
   call: $asking-calls
-  retry: [altered-state, altered-signature, other-arguments, extra-response, no-responses, not-an-object]
+  retry:
+    - altered-state
+    - altered-signature
+    - cut-state
+    - other-arguments
+    - extra-response
+    - one-response-less
+    - no-responses
+    - not-an-object
 steps:
   - { request: "${call.method}", params: "${call.params}", retry: "${retry}" }
 ---
@@ -120,3 +128,14 @@ each:
   call: $swapped-states
 steps:
   - { request: "${call.method}", params: "${call.params}", retry: never }
+---
+name: input/with-one-capability
+about: One capability must not stand in for another.
+when: { since: 2026-07-28 }
+each:
+  call: $asking-calls
+  only: [{ roots: {} }, { sampling: {} }, { elicitation: {} }]
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    meta: { io.modelcontextprotocol/clientCapabilities: "${only}" }

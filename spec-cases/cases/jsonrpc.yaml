@@ -21,6 +21,7 @@ each:
     - { at: /id, value: true }
     - { at: /id, value: null }
     - { at: /params, value: text }
+    - { at: /params, value: 7 }
     - { at: /params, value: [1] }
 steps:
   - request: ${list}
@@ -56,6 +57,28 @@ each:
 steps:
   - notify: ${method}
 ---
+name: jsonrpc/progress-of-nothing
+session: second
+disruptive: true
+steps:
+  - { notify: notifications/progress, params: { progressToken: mcp-assay, progress: 1 } }
+---
+name: jsonrpc/unsolicited-responses
+when: { until: 2025-11-25, transports: [stdio] }
+session: second
+disruptive: true
+steps:
+  - json: { jsonrpc: "2.0", id: mcp-assay, result: {} }
+  - json: { jsonrpc: "2.0", id: mcp-assay-too, error: { code: -32603, message: Internal error } }
+---
+name: jsonrpc/ids-that-look-alike
+together: true
+each:
+  id: [700010, "700010"]
+steps:
+  - { request: "${list}", id: "${id}", as: sent, wait: never }
+  - await: sent
+---
 name: jsonrpc/id-shapes
 about: On the paths of both success and error.
 each:
@@ -82,12 +105,17 @@ steps:
     id: ${id}
 ---
 name: jsonrpc/id-shapes-on-calls
+about: Also with what any request may have in `_meta`.
 each:
   call: $every-method
 steps:
   - request: ${call.method}
     params: ${call.params}
     id: "id of ${call.method}"
+    meta:
+      com.example/note: { any: [value] }
+      progressToken: "token of ${call.method}"
+      traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01
     as: sent
   - disconnect: sent
 ---
@@ -117,7 +145,8 @@ session: second
 each:
   call: $malformed-calls
 steps:
-  - { request: "${call.method}", params: "${call.params}" }
+  - { request: "${call.method}", params: "${call.params}", as: sent }
+  - disconnect: sent
 ---
 name: jsonrpc/served-after-errors
 session: second
@@ -141,6 +170,10 @@ steps:
       - { not: a request }
   - json:
       - { jsonrpc: "2.0", method: notifications/cancelled, params: { requestId: mcp-assay } }
+  - json: [{ jsonrpc: "2.0", id: batch-5, method: ping }]
+  - json:
+      - { jsonrpc: "2.0", id: batch-6, method: mcp-assay/unknown }
+      - { jsonrpc: "2.0", id: 700009, method: ping }
   - json: []
 ---
 name: jsonrpc/requests-without-an-id

@@ -163,3 +163,12 @@ each:
     - { method: resources/unsubscribe, params: { uri: "mcp-assay:nothing" } }
 steps:
   - { request: "${call.method}", params: "${call.params}" }
+---
+name: lifecycle/capabilities-of-another-type
+when: { since: 2026-07-28 }
+session: second
+each:
+  value: [null, text, []]
+steps:
+  - request: ${list}
+    set: { /params/_meta/io.modelcontextprotocol~1clientCapabilities: "${value}" }

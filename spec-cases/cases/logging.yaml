@@ -9,7 +9,7 @@ name: logging/unknown-level
 when: { until: 2025-11-25, declares: logging }
 session: second
 each:
-  level: [mcp-assay, warn]
+  level: [mcp-assay, warn, 3]
 steps:
   - { request: logging/setLevel, params: { level: "${level}" } }
 ---
@@ -19,6 +19,8 @@ each:
   call: $logging-calls
 steps:
   - { request: logging/setLevel, params: { level: "${call.level}" } }
+  - { request: "${call.method}", params: "${call.params}" }
+  - { request: logging/setLevel, params: { level: mcp-assay } }
   - { request: "${call.method}", params: "${call.params}" }
   - { request: logging/setLevel, params: { level: debug } }
 ---
@@ -35,7 +37,7 @@ name: logging/unknown-level-in-meta
 when: { since: 2026-07-28 }
 session: second
 each:
-  level: [mcp-assay, warn]
+  level: [mcp-assay, warn, 3]
 steps:
   - { request: "${list}", meta: { io.modelcontextprotocol/logLevel: "${level}" } }
 ---

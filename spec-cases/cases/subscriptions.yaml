@@ -12,9 +12,21 @@ about: These stay open too, so that anything beyond their filters shows.
 when: { since: 2026-07-28 }
 stage: opening
 each:
-  filter: [{ toolsListChanged: true }, { promptsListChanged: true, toolsListChanged: false }]
+  filter:
+    - { toolsListChanged: true }
+    - { promptsListChanged: true, toolsListChanged: false }
+    - { resourcesListChanged: true, resourceSubscriptions: [] }
 steps:
   - { request: subscriptions/listen, params: { notifications: "${filter}" } }
+---
+name: subscriptions/lists-at-the-outset
+about: Any later change is then one that the open listens should tell of.
+when: { since: 2026-07-28 }
+stage: opening
+each:
+  method: $short-lists
+steps:
+  - list: ${method}
 ---
 name: subscriptions/cancelled
 when: { since: 2026-07-28 }
@@ -35,7 +47,9 @@ steps:
     params: { notifications: { toolsListChanged: true, resourceSubscriptions: ["${change.uri}"] } }
     as: cancelled
   - cancel: cancelled
-  - { request: subscriptions/listen, params: { notifications: { resourceSubscriptions: ["${change.uri}"] } }, as: watch }
+  - request: subscriptions/listen
+    params: { notifications: { resourceSubscriptions: ["${change.other}", "${change.uri}"] } }
+    as: watch
   - list: ${change.lists}
   - list: ${change.lists}
   - { request: resources/read, params: { uri: "${change.uri}" } }
@@ -54,6 +68,9 @@ each:
   change: $changes
 steps:
   - { request: resources/subscribe, params: { uri: "${change.uri}" } }
+  - { request: resources/subscribe, params: { uri: "${change.uri}" } }
+  - { request: resources/subscribe, params: { uri: "${change.other}" } }
+  - { request: resources/unsubscribe, params: { uri: "${change.other}" } }
   - list: ${change.lists}
   - list: ${change.lists}
   - { request: resources/read, params: { uri: "${change.uri}" } }

@@ -58,6 +58,16 @@ impl Client {
         self.greeting(send, |result| Some(result["protocolVersion"].as_str().unwrap_or(offer).to_owned())).await
     }
 
+    /// A ping is the one request that may come before `notifications/initialized`.
+    pub async fn ping_early(&self) {
+        if self.server.settings.may_disrupt()
+            && let Some(send) = self.send(Body::Json(self.request("ping", None)).into()).await
+        {
+            let _ = self.reply_by(send, Some(self.timeout() / 5)).await;
+            self.tap.feed(EventKind::Abandoned { send });
+        }
+    }
+
     /// Ends the handshake. `pause` gives the server time to send a request too early.
     pub async fn finish_handshake(&self, pause: Duration) {
         let listens = self.transport == Transport::Http && !pause.is_zero();

@@ -171,11 +171,12 @@ impl Lane {
         client.tap.feed(EventKind::Confirming(client.check_alive().is_ok() && self.server.one_at_a_time.get()));
         let greeting = client.initialize(IMPOSSIBLE_VERSION).await;
         client.tap.feed(EventKind::Confirming(false));
-        let is_usable = greeting == Greeting::Accepted(self.revision.to_string());
-        if is_usable {
-            client.finish_handshake(BEFORE_INITIALIZED).await;
+        if greeting != Greeting::Accepted(self.revision.to_string()) {
+            return false;
         }
-        is_usable
+        client.ping_early().await;
+        client.finish_handshake(BEFORE_INITIALIZED).await;
+        client.check_alive().is_ok()
     }
 
     /// Nothing is played once the server has spent its allowance.

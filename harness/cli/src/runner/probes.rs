@@ -91,8 +91,10 @@ pub fn malformed_calls(sets: &Sets) -> Vec<Value> {
     );
     for (known, name) in prompt_arguments(survey).take(2) {
         let mut params = known.params.clone();
-        params["arguments"][name] = json!({"not": "a string"});
-        calls.push(call("prompts/get", params));
+        for wrong in [json!({"not": "a string"}), json!([name])] {
+            params["arguments"][name] = wrong;
+            calls.push(call("prompts/get", params.clone()));
+        }
     }
     let of_prompt = prompt_arguments(survey)
         .next()
@@ -105,10 +107,19 @@ pub fn malformed_calls(sets: &Sets) -> Vec<Value> {
         let argument = json!({"name": name, "value": ""});
         let wrong = [
             json!({"ref": reference}),
+            json!({"argument": argument}),
+            json!({"ref": reference, "argument": {"name": name}}),
             json!({"ref": reference, "argument": {"name": name, "value": {"not": "a string"}}}),
             json!({"ref": {"type": format!("ref/{INVENTED}")}, "argument": argument}),
         ];
         calls.extend(wrong.map(|params| call("completion/complete", params)));
+    }
+    for known in survey.pick(1, |it| it.method == "prompts/get" && it.succeeded) {
+        calls.push(known.with_arguments("text".into()));
+    }
+    if survey.revision.is_stateless() {
+        let wrong = [json!({}), json!({"notifications": {"resourceSubscriptions": "text"}})];
+        calls.extend(wrong.map(|params| call("subscriptions/listen", params)));
     }
     for (capability, method) in [("logging", "logging/setLevel"), ("resources.subscribe", "resources/subscribe")] {
         calls.extend((sets.declares(capability) && !survey.revision.is_stateless()).then(|| call(method, json!({}))));
@@ -190,7 +201,15 @@ pub fn header_probes(sets: &Sets) -> Vec<Value> {
             name.to_uppercase(),
             shouted_base64(name),
         ];
-        let values = wrong.into_iter().chain([base64_header(name)]).map(Value::from).chain([Value::Null]);
+        let is_listed =
+            |other: &&str| List::ALL.iter().any(|list| sets.survey.keys(*list).iter().any(|key| key == other));
+        let shorter = Some(&name[..name.floor_char_boundary(name.len().saturating_sub(1))]).filter(|it| !is_listed(it));
+        let values = wrong
+            .into_iter()
+            .chain(shorter.map(str::to_owned))
+            .chain([base64_header(name)])
+            .map(Value::from)
+            .chain([Value::Null]);
         probes.extend(values.map(|value| probe(known.value(), header::NAME, value)));
         probes.push(probe(known.value(), header::METHOD, "tools/list".into()));
     }
@@ -246,6 +265,13 @@ fn param_variants(known: &Call, tool: &Tool, param: &MirroredParam) -> Vec<(Valu
     };
     variants
         .extend(headers.into_iter().map(Value::from).chain([Value::Null]).map(|header| (arguments.clone(), header)));
+    // A test for truthiness takes these for absent.
+    for empty in [json!(0), json!(false), json!("")] {
+        let headers = [Value::Null, "1".into(), encode_header(&empty).into()];
+        variants.extend(
+            set(Some(empty)).into_iter().flat_map(|arguments| headers.clone().map(|it| (arguments.clone(), it))),
+        );
+    }
     let unusual =
         [("é 世界", base64_header("é 世界")), ("é", "é".to_owned()), ("=?base64?abc", "=?base64?abc".to_owned())];
     variants.extend(unusual.into_iter().filter_map(|(text, header)| Some((set(Some(text.into()))?, header.into()))));

@@ -15,6 +15,8 @@ use crate::client::{Body, Client, Lost, Server, answer};
 /// A server may ask for ever.
 const MAX_ROUNDS: usize = 7;
 
+const CUT_LENGTH: usize = 8;
+
 /// Returns the retries that were sent. Only a faithful retry that accepts is followed by more.
 pub async fn follow_up(client: &Client, first: SendId, how: Retry) -> Result<Vec<SendId>, Lost> {
     let (answering, mut retries) = (client.answering.get(), Vec::new());
@@ -64,6 +66,21 @@ fn twisted(mut params: Value, how: Retry, client: &Client) -> Option<Value> {
                 _ => 'a',
             };
             params["requestState"] = String::from_iter(state).into();
+        }
+        Retry::CutState => {
+            let state = params["requestState"].as_str()?;
+            // To whole groups of base64, so that what is left of a signature still decodes.
+            let last_part = state.rsplit('.').next()?.len();
+            let length = state.len().checked_sub(CUT_LENGTH + last_part % 4)?;
+            params["requestState"] = state[..state.floor_char_boundary(length)].into();
+        }
+        Retry::OneResponseLess => {
+            let responses = params.get_mut("inputResponses")?.as_object_mut()?;
+            responses.shift_remove(&responses.keys().next()?.clone());
+            if responses.is_empty() {
+                params.get("requestState")?;
+                put(&mut params, "/inputResponses", None);
+            }
         }
         Retry::OtherArguments => {
             params.get("requestState")?;

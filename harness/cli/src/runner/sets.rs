@@ -272,6 +272,15 @@ impl Sets<'_> {
         let changes = supplied.chain(survey.changes.iter().take(4).cloned()).chain(agreed);
         let uri =
             |own: Option<String>| own.map(Value::from).or(any_resource.clone()).unwrap_or("mcp-assay:nothing".into());
-        changes.map(|(params, own)| json!({"params": params, "uri": uri(own), "lists": lists})).collect()
+        let change = |(params, own)| {
+            let uri = uri(own);
+            let is_unrelated = |other: &Value| {
+                !other.to_string().contains(uri.as_str().unwrap_or_default())
+                    && !uri.to_string().contains(other.as_str().unwrap_or_default())
+            };
+            let other = self.resources(5).into_iter().find(is_unrelated).unwrap_or("mcp-assay:other".into());
+            json!({"params": params, "uri": uri, "other": other, "lists": lists})
+        };
+        changes.map(change).collect()
     }
 }

@@ -195,8 +195,11 @@ pub enum Retry {
     Never,
     AlteredState,
     AlteredSignature,
+    CutState,
     OtherArguments,
     ExtraResponse,
+    /// Without its first answer, or without `inputResponses` if that is the only one.
+    OneResponseLess,
     NoResponses,
     NotAnObject,
 }

@@ -178,7 +178,9 @@ fn retried<'a>(ledger: &'a Ledger, connection: &Connection, request: &Request) -
     let state_of = |exchange: &'a Exchange| exchange.result().and_then(|result| result.get("requestState"));
     let same_call = |it: &&Exchange| it.connection == connection.id && it.params()[name] == params[name];
     let resembles = |it: &&'a Exchange| match (state_of(it).and_then(Value::as_str), state.and_then(Value::as_str)) {
-        (Some(issued), Some(given)) => issued.len() == given.len(),
+        (Some(issued), Some(given)) => {
+            issued.len() == given.len() || (given.len() > issued.len() / 2 && issued.starts_with(given))
+        }
         (issued, given) => issued == given,
     };
     interim()

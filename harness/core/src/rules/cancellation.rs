@@ -97,6 +97,14 @@ pub const RULES: &[Rule] = &[
                     return all([unanswered_once_cancelled(request, scene), trailing]).at_most(Warn);
                 }
                 let read = scene.read_by(request.cancelled?)?;
+                let is_before_the_end = |at| scene.connection.pipe_closed.is_none_or(|(_, closed)| at < closed);
+                if request.acknowledgment().is_some()
+                    && request.reply().is_some_and(|it| it.at > read && is_before_the_end(it.at))
+                {
+                    return broken("nothing more on a cancelled subscription", request.outcome())
+                        .citing(request.id)
+                        .at_most(Warn);
+                }
                 let is_late = |it: &&std::rc::Rc<Message>| {
                     it.at.since(read) > IN_FLIGHT
                         || scene.history().any(|call| call.runs_application() && (read..it.at).contains(&call.sent))

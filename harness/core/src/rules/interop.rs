@@ -43,24 +43,54 @@ const AGREED: [(&str, Agreed); 22] = [
     ("test://static-binary", Gives(&["blob"])),
 ];
 
-pub const RULES: &[Rule] = &[Rule::implied("interop/agreed-result", ALL, "")
-    .says(
-        "A test tool, prompt or resource that bears a name from the official conformance suite gives the kind \
+pub const RULES: &[Rule] = &[
+    Rule::implied("interop/optional-parts-accepted", ALL, "basic/index#meta")
+        .says("A request is served whatever else it has in _meta, and however its media types are spelled.")
+        .how(
+            "Judged when it is refused as ill-formed, twice, although the same request without those parts is \
+             served.",
+        )
+        .on(Exchange(|request, scene| {
+            let has_more = members(&request.params()["_meta"])
+                .any(|(key, _)| !key.starts_with("io.modelcontextprotocol/") && key != "progressToken");
+            let has_parameter = request.request.header("Content-Type").is_some_and(|it| it.contains(';'));
+            given((has_more || has_parameter) && request.is_sound() && request.request.continues.is_none())?;
+            if request.result().is_some() {
+                return held();
+            }
+            // These have rules of their own.
+            given(
+                request.method() != "ping"
+                    && (scene.revision.is_stateless() || List::from_method(request.method()).is_none())
+                    || request.reply().is_none(),
+            )?;
+            let is_about_form =
+                matches!(request.code(), Some(code::PARSE_ERROR | code::INVALID_REQUEST | code::INVALID_PARAMS))
+                    || matches!(request.status(), Some(406 | 415));
+            let is_plain =
+                |it: &Exchange| it.connection == request.connection && it.request.client == request.request.client;
+            let plain = scene.twins(request).find(|it| is_plain(it)).filter(|it| is_about_form && it.succeeded())?;
+            broken("a result, as without the optional parts", request.outcome()).citing(plain.id).once_confirmed()
+        })),
+    Rule::implied("interop/agreed-result", ALL, "")
+        .says(
+            "A test tool, prompt or resource that bears a name from the official conformance suite gives the kind \
              of result agreed for that name.",
-    )
-    .how(
-        "Judged only where such a name is listed and may be called; their absence is never a finding. The \
+        )
+        .how(
+            "Judged only where such a name is listed and may be called; their absence is never a finding. The \
              exact texts are not compared.",
-    )
-    .on(Exchange(|call, scene| {
-        let name =
-            call.name().filter(|name| name.starts_with("test") && call.is_sound() && call.cancelled.is_none())?;
-        let (_, agreed) = AGREED.iter().find(|(known, _)| *known == name)?;
-        given(call.request.continues.is_none() && call.was_decided())?;
-        // Refusing a call without `arguments` has a rule of its own.
-        given(call.method() != "tools/call" || call.params().get("arguments").is_some())?;
-        keeps(*agreed, name, call, scene)
-    }))];
+        )
+        .on(Exchange(|call, scene| {
+            let name =
+                call.name().filter(|name| name.starts_with("test") && call.is_sound() && call.cancelled.is_none())?;
+            let (_, agreed) = AGREED.iter().find(|(known, _)| *known == name)?;
+            given(call.request.continues.is_none() && call.was_decided())?;
+            // Refusing a call without `arguments` has a rule of its own.
+            given(call.method() != "tools/call" || call.params().get("arguments").is_some())?;
+            keeps(*agreed, name, call, scene)
+        })),
+];
 
 fn keeps(agreed: Agreed, name: &str, call: &Exchange, scene: &Scene) -> Judgement {
     match agreed {

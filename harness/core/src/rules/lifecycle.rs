@@ -173,18 +173,21 @@ pub const RULES: &[Rule] = &[
     Rule::must("ping/answered", until(V2025_11_25), "basic/utilities/ping#behavior-requirements")
         .says("The server promptly answers ping with an empty result.")
         .how(
-            "Ping after the handshake and during a slow call; _meta is legal, no deadline is given, and before \
-             initialize only note a refusal.",
+            "Ping within the handshake, after it and during a slow call; _meta is legal, no deadline is given, \
+             and a refusal before notifications/initialized gets only a warning.",
         )
         .on(Exchange(|ping, scene| {
             given(
-                ping.is_sound_call("ping") && scene.connection.initialized_sent.is_some() && ping.cancelled.is_none(),
+                ping.is_sound_call("ping")
+                    && scene.connection.initialize_answered.is_some()
+                    && ping.cancelled.is_none(),
             )?;
             let is_unserved = !scene.catalog().served.contains("ping");
             let Some(result) = ping.result() else {
                 given(ping.code().is_some() || (is_unserved && ping.fate == Some(Fate::Silent)))?;
                 given(ping.reply().is_none_or(|reply| reply.pairing == Some(Pairing::ById)))?;
-                let judgement = broken("an empty result", ping.outcome());
+                let is_early = scene.connection.initialized_sent.is_none_or(|at| at > ping.sent);
+                let judgement = broken("an empty result", ping.outcome()).at_most_if(is_early, Warn);
                 return if ping.reply().is_some() { judgement } else { judgement.once_confirmed() };
             };
             if let Some((key, _)) = members(result).find(|(key, _)| !["_meta", "resultType"].contains(&key.as_str())) {

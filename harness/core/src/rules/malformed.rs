@@ -118,7 +118,7 @@ pub const RULES: &[Rule] = &[
         )
         .how("Match by id in any order; accept one array or, on an SSE stream, separate events.")
         .needs(need::MALFORMED)
-        .on(Exchange(|batch, _| {
+        .on(Exchange(|batch, scene| {
             given(batch.request.form == Form::Batch && was_processed(batch))?;
             let (due, got) = (batch.request.replies_due(), batch.replies.len());
             let all_answered = batch.request.ids().all(|id| batch.replies.iter().any(|it| same_id(&it.json["id"], id)));
@@ -129,6 +129,15 @@ pub const RULES: &[Rule] = &[
                     format_args!("{due} responses, one for each id"),
                     format_args!("{got}"),
                 ),
+                given(
+                    !batch.has_event_stream()
+                        && scene.everywhere().any(|it| it.stream.had_array && it.replies.len() > 1),
+                )
+                .and(require(
+                    batch.stream.had_array,
+                    "an array, as for other batches",
+                    "a bare response",
+                )),
                 given(batch.is_only(Flaw::BadBatchMember)).and(require(
                     refusals > 0,
                     "error -32600 for the invalid member",

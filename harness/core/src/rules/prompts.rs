@@ -18,7 +18,8 @@ pub const RULES: &[Rule] = &[
             let denies_the_prompt =
                 ["unknown prompt", "prompt not found", "no such prompt"].iter().any(|it| complaint.contains(it));
             let has_arguments = members(&request.params()["arguments"]).next().is_some();
-            given(request.result().is_some() || !has_arguments || denies_the_prompt || scene.lacks_method(request))?;
+            let is_plain = !has_arguments || denies_the_prompt || demands_an_option(request, scene);
+            given(request.result().is_some() || is_plain || scene.lacks_method(request))?;
             served(request)
         })),
     Rule::should("prompts/unknown-name-error", ALL, "server/prompts#error-handling")
@@ -54,3 +55,16 @@ pub const RULES: &[Rule] = &[
             require(request.was_refused(), "an error, since an argument is not a string", request.outcome())
         })),
 ];
+
+/// Whether a refusal calls an argument missing that the prompt lists as optional.
+fn demands_an_option(request: &Exchange, scene: &Scene) -> bool {
+    let complaint = request.complaint().unwrap_or_default().to_lowercase();
+    let is_named = |name: &str| {
+        complaint.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| word == name.to_lowercase())
+    };
+    let prompt = request.name().and_then(|name| scene.catalog().prompts.get(name));
+    let optional = prompt.into_iter().flat_map(|it| elements(&it["arguments"])).filter(|it| it["required"] != true);
+    let mut absent =
+        optional.filter_map(|it| it["name"].as_str()).filter(|name| request.params()["arguments"].get(name).is_none());
+    ["missing", "required"].iter().any(|word| complaint.contains(word)) && absent.any(is_named)
+}
