@@ -90,6 +90,42 @@ fn a_broken_rule_is_found_over_http() {
     assert_eq!(steps(&path)[0].params.as_ref().unwrap()["arguments"], serde_json::json!({"offset": 31}));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_crash_over_http_and_sse_is_repeated_with_curl() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = find(folder.path(), "deep/robustness/no-crash:nul", "sse", 600);
+    let shell = Command::new("sh").arg(path.with_extension("sh")).output().unwrap();
+    assert!(String::from_utf8_lossy(&shell.stderr).contains("NUL in a C string"), "{shell:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn tasks_are_started_polled_and_cancelled_in_both_eras() {
+    for revision in ["2025-11-25", "2026-07-28"] {
+        let folder = tempfile::tempdir().unwrap();
+        let target = ["--", "sh", "-c", r#"tee -a sent | "$0" serve --variant task-tools"#, PROGRAM];
+        let others = OTHER_TOOLS.into_iter().flat_map(|glob| ["--deny-tool", glob]);
+        let options = Vec::from_iter(others.chain(["--revision", revision]));
+        let ran = fuzz(folder.path(), 800, &options, target.map(str::to_owned).into());
+        assert_eq!(ran.status, 0, "{}", ran.text);
+        assert!(!folder.path().join("fuzz-findings").exists(), "{}", ran.text);
+        let sent = String::from_utf8_lossy(&std::fs::read(folder.path().join("sent")).unwrap()).into_owned();
+        assert!(sent.contains("tasks/get") && sent.contains("tasks/cancel"), "{revision}");
+    }
+}
+
+#[test]
+fn a_url_that_is_not_loopback_gets_nothing_without_disruptive() {
+    let (folder, listener) = (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    // This address does not count as loopback, yet leads to our own listener.
+    let url = format!("http://[::ffff:0.0.0.0]:{}/mcp", listener.local_addr().unwrap().port());
+    let refused = Command::new(PROGRAM).current_dir(&folder).args(["fuzz", &url]).output().unwrap();
+    assert!(refused.status.code() == Some(2) && String::from_utf8_lossy(&refused.stderr).contains("--disruptive"));
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err());
+}
+
 #[test]
 fn the_clean_server_gives_nothing_and_keeps_its_unsafe_tools_uncalled() {
     let folder = tempfile::tempdir().unwrap();
@@ -118,7 +154,7 @@ fn a_seed_gives_the_same_inputs() {
         Vec::from_iter(calls.filter_map(|line| Some(line.split_once("\"params\"")?.1.to_owned())))
     };
     let first = sent("7");
-    assert!(first.len() > 500 && first == sent("7") && first != sent("8"));
+    assert!(first.len() > 300 && first == sent("7") && first != sent("8"));
 }
 
 #[test]

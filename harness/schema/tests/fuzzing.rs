@@ -131,6 +131,28 @@ fn boundaries_cover_every_pair_of_choices() {
 }
 
 #[test]
+fn an_edge_meets_every_choice_and_the_edges_of_other_parts() {
+    let properties = json!({
+        "operation": {"enum": ["add", "subtract", "divide"]},
+        "a": {"type": "integer", "minimum": -9, "maximum": 9},
+        "b": {"type": "integer"},
+    });
+    let raw = json!({"type": "object", "properties": properties, "required": ["operation", "a", "b"]});
+    let all = UserSchema::new(&raw, Dialect::Draft2020).boundary_examples(&Hints::default());
+    assert!(all.iter().any(|value| value["operation"] == "divide" && value["b"] == 0));
+    assert!(all.iter().any(|value| value["a"] == 9 && value["b"] == -1));
+}
+
+#[test]
+fn text_with_a_format_is_neither_shrunk_nor_taken_from_a_namesake() {
+    let (schema, mut hints) = (tool(json!({"to": {"type": "string", "format": "date"}})), Hints::default());
+    assert_eq!(schema.simpler(&json!({"to": "2024-02-29"})), [json!({})]);
+    hints.learn(&json!([{"to": "Rotterdam"}, {"to": "2031-05-06"}]));
+    let all = schema.boundary_examples(&hints);
+    assert!(all.contains(&json!({"to": "2031-05-06"})) && !all.contains(&json!({"to": "Rotterdam"})));
+}
+
+#[test]
 fn fuzzing_keeps_to_reserved_hosts_and_short_waits() {
     let schema = tool(json!({
         "url": {"type": "string", "default": "https://example.com/a"},

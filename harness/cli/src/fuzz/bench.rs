@@ -6,8 +6,10 @@ use mcp_assay_core::{
     Alarm,
     case::{self, Case, Profile, Session, Variables},
     event::{EventKind, Transport},
+    ledger::Fate,
     session::{Script, to_yaml},
 };
+use mcp_assay_reports::Outcome;
 use mcp_assay_spec::Revision;
 
 use super::shell;
@@ -22,11 +24,19 @@ use crate::{
     settings::Settings,
 };
 
+/// How often a script that is being played is checked for having failed already.
+const GLANCE: Duration = Duration::from_millis(50);
+
+/// In timeouts.
+const LONGEST_PLAY: u32 = 5;
+
 pub struct Bench<'a> {
     hunted: &'a Server,
     revision: Revision,
     timeout: Duration,
     client: Option<Rc<Client>>,
+    /// The `params` of a call that the last script never had a reply to.
+    pub unanswered: Option<serde_json::Value>,
 }
 
 /// A script that drew an alarm.
@@ -38,6 +48,8 @@ pub struct Shown {
     pub shell: String,
     /// The `params` of the request that the alarm is about.
     pub culprit: Option<serde_json::Value>,
+    /// The alarm came only when the connection closed.
+    pub needs_closing: bool,
     /// The longest that a tool, prompt or resource took to answer.
     pub usual: Duration,
 }
@@ -47,9 +59,18 @@ pub fn job(case: Case) -> Job {
     Job { case: Rc::new(case), variants: vec![Variables::default()], is_users: false, needs_the_server_alone: false }
 }
 
+fn is_usable(client: &Rc<Client>) -> bool {
+    client.check_alive().is_ok() && !client.tap.state().closed
+}
+
 impl<'a> Bench<'a> {
     pub fn new(hunted: &'a Server, revision: Revision) -> Self {
-        Self { hunted, revision, timeout: hunted.settings.timeout, client: None }
+        Self { hunted, revision, timeout: hunted.settings.timeout, client: None, unanswered: None }
+    }
+
+    /// Whether the next script meets a server that has seen none.
+    pub fn is_fresh(&self) -> bool {
+        !self.client.as_ref().is_some_and(is_usable)
     }
 
     /// Ends the server, so that the next script meets a fresh one, which gets this timeout.
@@ -75,27 +96,40 @@ impl<'a> Bench<'a> {
         // Through the text, so that what is confirmed is what will be saved.
         let text = to_yaml(&script.cases("trial", "", self.revision, client.transport), &server.settings.secrets);
         let cases = case::parse(&text).unwrap_or_else(|_| script.cases("trial", "", self.revision, client.transport));
-        for case in cases {
-            if case.session == Session::Main {
-                job(case).play(&client).await;
-            } else if let Ok(other) = Lane::new(server, self.revision, Session::Fresh, Profile::Host).client().await {
-                other.tap.feed(EventKind::Confirming(true));
-                job(case).play(&other).await;
-                other.close().await;
+        let mut alarms = Vec::new();
+        // Each further request that hangs would cost another timeout.
+        let has_failed = async {
+            while !alarms.iter().any(|it: &Alarm| it.outcome == Outcome::Fail) {
+                tokio::time::sleep(GLANCE).await;
+                alarms.extend(server.hub.dispatcher().take_alarms(&wanted));
             }
+        };
+        tokio::select! {
+            biased;
+            () = self.play_cases(&client, cases) => {}
+            () = has_failed => {}
+            () = tokio::time::sleep(self.hunted.settings.timeout * LONGEST_PLAY) => {}
         }
-        let take = || server.hub.dispatcher().take_alarms(&wanted).into_iter().min_by_key(|it| it.outcome);
-        let mut alarm = take();
-        if alarm.is_none() {
+        let mut is_shown = || {
+            alarms.extend(server.hub.dispatcher().take_alarms(&wanted));
+            !alarms.is_empty()
+        };
+        if !is_shown() {
             client.collect_silences().await;
-            if closes {
-                client.close().await;
-            }
-            alarm = take();
         }
+        let needs_closing = closes && !is_shown();
+        if needs_closing {
+            client.close().await;
+        }
+        is_shown();
+        let alarm = alarms.into_iter().min_by_key(|it| it.outcome);
+        self.unanswered = (server.hub.ledger().exchanges())
+            .find(|it| it.id.0 > first && it.fate == Some(Fate::Silent) && it.is_sound() && it.runs_application())
+            .map(|it| it.params().clone());
         server.hub.dispatcher().watch();
         let usual = server.hub.ledger().exchanges().filter(|it| it.runs_application()).filter_map(|it| it.took()).max();
         Ok(alarm.map(|alarm| Shown {
+            needs_closing,
             usual: usual.unwrap_or_default(),
             script: script.clone(),
             shell: shell::script(&client, first),
@@ -104,8 +138,24 @@ impl<'a> Bench<'a> {
         }))
     }
 
+    /// A second session lasts until the next one opens, as it does under `run`.
+    async fn play_cases(&self, client: &Client, cases: Vec<Case>) {
+        let mut lane = Lane::new(&client.server, self.revision, Session::Fresh, Profile::Host);
+        for case in cases {
+            if case.session == Session::Main {
+                job(case).play(client).await;
+                continue;
+            }
+            lane.close().await;
+            if let Ok(other) = lane.client().await {
+                other.tap.feed(EventKind::Confirming(true));
+                job(case).play(&other).await;
+            }
+        }
+        lane.close().await;
+    }
+
     async fn client(&mut self) -> Result<Rc<Client>, Unopened> {
-        let is_usable = |client: &Rc<Client>| client.check_alive().is_ok() && !client.tap.state().closed;
         if let Some(client) = self.client.clone().filter(is_usable) {
             return Ok(client);
         }

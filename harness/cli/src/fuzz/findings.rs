@@ -24,6 +24,8 @@ use crate::{commands::output, settings::Settings};
 /// One cause in an SDK shows on every tool, and each trial costs a process.
 const SUBJECTS_PER_FAILURE: usize = 10;
 const SUBJECTS_PER_WARNING: usize = 2;
+/// So does one cause that lies in an id or a header.
+const SUBJECTS_PER_EPISODE: usize = 2;
 /// How often the same thing is looked into when that confirms nothing.
 const MAX_TRIES: usize = 3;
 const MAX_NAME_BYTES: usize = 100;
@@ -60,7 +62,8 @@ pub struct Findings {
     folder: PathBuf,
     found: RefCell<Vec<Found>>,
     records: RefCell<HashMap<(bool, Rc<str>), Record>>,
-    admitted: RefCell<Vec<(&'static str, Outcome)>>,
+    /// The rule and outcome of each breach that has had a trial, with the kind of episode that drew it.
+    admitted: RefCell<Vec<(&'static str, Outcome, Rc<str>)>>,
     /// Breaches that wait for their trial, each with the steps that led to it.
     waiting: RefCell<Vec<(Revision, Alarm, Script)>>,
 }
@@ -82,11 +85,14 @@ impl Findings {
     /// Whether a suspect is new enough to be worth a trial, which it then has to get.
     pub fn admit(&self, suspect: &Suspect) -> bool {
         if let Some(alarm) = suspect.alarm.as_ref().filter(|_| suspect.sign == Sign::Breach) {
-            let (mut admitted, kind) = (self.admitted.borrow_mut(), (alarm.rule, alarm.outcome));
+            let mut admitted = self.admitted.borrow_mut();
+            let label = suspect.culprit.as_ref().map(|it| it.label.clone()).unwrap_or_default();
+            let alike =
+                || admitted.iter().filter(|(rule, outcome, _)| (*rule, *outcome) == (alarm.rule, alarm.outcome));
             let most = if alarm.outcome == Outcome::Fail { SUBJECTS_PER_FAILURE } else { SUBJECTS_PER_WARNING };
-            let has_room = admitted.iter().filter(|it| **it == kind).count() < most;
+            let has_room = alike().count() < most && alike().filter(|it| it.2 == label).count() < SUBJECTS_PER_EPISODE;
             if has_room {
-                admitted.push(kind);
+                admitted.push((alarm.rule, alarm.outcome, label));
                 self.waiting.borrow_mut().push((suspect.revision, alarm.clone(), suspect.transcript()));
             }
             return has_room;

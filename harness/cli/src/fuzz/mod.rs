@@ -21,7 +21,11 @@ use mcp_assay_core::event::Transport;
 use mcp_assay_spec::Revision;
 use tokio::{sync::Semaphore, task::JoinHandle};
 
-use self::{findings::Findings, hunter::Hunter, suspect::Suspect};
+use self::{
+    findings::Findings,
+    hunter::{Hunter, Seat},
+    suspect::Suspect,
+};
 use crate::{
     client::Server,
     runner::negotiate::{Offers, negotiate},
@@ -94,13 +98,13 @@ impl Campaign {
         self.jobs.add_permits(jobs);
         let (revisions, mut hunters) = (agreements.len(), Vec::new());
         for (index, mut agreement) in agreements.into_iter().enumerate() {
-            if let Some(client) = agreement.client.take_if(|_| jobs < revisions) {
+            let (revision, takes_turns) = (agreement.revision, jobs < revisions);
+            if let Some(client) = agreement.client.take_if(|_| takes_turns) {
                 client.close().await;
             }
-            let copies = jobs.saturating_sub(index).div_ceil(revisions).max(1);
-            for copy in 0..copies {
-                let hunter = Hunter::new(self.clone(), agreement.revision, (copy, copies), jobs < revisions);
-                hunters.push(hunter.hunt(agreement.client.take()));
+            for copy in 0..jobs.saturating_sub(index).div_ceil(revisions).max(1) {
+                let seat = Seat { revision, copy, part: (hunters.len(), jobs.max(revisions)), takes_turns };
+                hunters.push(Hunter::new(self.clone(), seat).hunt(agreement.client.take()));
             }
         }
         join_all(hunters).await;

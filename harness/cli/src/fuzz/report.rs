@@ -71,7 +71,7 @@ impl Campaign {
             let reason = match all.iter().find(|it| it.alarm.rule == result.rule) {
                 _ if run.results.len() > before => continue,
                 Some(other) if result.finding.is_some() => format!("it is reported under {}", other.revision),
-                _ => "it seemed broken by no one input; `mcp-assay check` judges it".to_owned(),
+                _ => "it seemed broken, but by no input of its own; `mcp-assay check` judges it".to_owned(),
             };
             run.results.push(match result.finding {
                 Some(_) => RuleResult {

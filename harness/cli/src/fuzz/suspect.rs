@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use mcp_assay_core::{
     Alarm,
-    case::Step,
-    session::{Episode, Pace, Script},
+    case::{Session, Step},
+    session::{Company, Episode, Pace, Script},
 };
 use mcp_assay_reports::Outcome;
 use mcp_assay_spec::Revision;
@@ -13,7 +13,9 @@ use mcp_assay_spec::Revision;
 /// About what can be in flight at once.
 const RECENT: usize = 96;
 const LONG_AGO: usize = 1024;
-/// How long a death may come after its cause.
+/// How many earlier episodes of one kind are replayed with a culprit.
+const KIN: usize = 12;
+/// How long an effect may come after its cause.
 const LINGER_MS: u64 = 400;
 
 pub struct Suspect {
@@ -45,28 +47,55 @@ impl Suspect {
     pub fn is_shown_by(&self, alarm: &Alarm) -> bool {
         match (self.sign, &self.alarm) {
             (Sign::Breach, Some(seen)) => alarm.cause() == seen.cause() && alarm.outcome <= seen.outcome,
-            (Sign::Death, _) => alarm.needs_confirming && alarm.rule.starts_with("robustness/"),
+            (Sign::Death, _) => ["robustness/no-crash", "robustness/keeps-serving"].contains(&alarm.rule),
             _ => alarm.needs_confirming && alarm.outcome <= Outcome::Warn,
         }
     }
 
     /// What to replay, from the least to all that is remembered.
     pub fn scripts(&self) -> impl Iterator<Item = Script> {
-        let culprit = Vec::from_iter(self.culprit.clone());
-        let alone = Script::of(&culprit, Pace::Linked);
-        let place = self.culprit.as_ref().and_then(|own| self.history.iter().rposition(|it| Rc::ptr_eq(it, own)));
-        let family = place.and_then(|place| Script::family(&self.history[..=place]));
-        let is_hang = self.sign == Sign::Silence;
-        let short = [
-            Some(alone.clone()).filter(|_| !is_hang || self.control.is_none()),
-            self.control.clone().map(|control| alone.after(Some(control))),
-            family.map(|family| family.after(self.control.clone().filter(|_| is_hang))),
+        let mut tails = vec![(RECENT, Pace::Linked), (RECENT, Pace::AsSent)];
+        if self.history.len() > RECENT {
+            tails.extend([(LONG_AGO, Pace::Linked), (usize::MAX, Pace::AsSent)]);
+        }
+        let long = tails.into_iter().filter(|_| !self.history.is_empty()).map(|(length, pace)| self.tail(length, pace));
+        // What came before any input shows again as the bench opens its connection.
+        let nothing = self.history.is_empty().then(Script::default);
+        self.culprit.iter().flat_map(|culprit| self.around(culprit)).chain(long).chain(nothing)
+    }
+
+    /// The culprit alone, and then with each kind of episode that may have prepared the ground.
+    fn around(&self, culprit: &Rc<Episode>) -> Vec<Script> {
+        let place = self.history.iter().rposition(|it| Rc::ptr_eq(it, culprit));
+        let earlier = &self.history[..place.unwrap_or(0)];
+        let after = |mut episodes: Vec<Rc<Episode>>, pace| {
+            episodes.push(culprit.clone());
+            self.staged(Script::of(&episodes, pace), pace)
+        };
+        let latest = |count: usize, fits: &dyn Fn(&Episode) -> bool| {
+            let all: Vec<_> = earlier.iter().filter(|it| fits(it)).cloned().collect();
+            Some(all[all.len().saturating_sub(count)..].to_vec()).filter(|kin| !kin.is_empty())
+        };
+        let ancestors = Some(culprit.ancestors()).filter(|all| !all.is_empty());
+        let namesakes = latest(KIN, &|it| it.label == culprit.label);
+        let waiting = earlier.iter().rfind(|it| it.company == Company::Waiting);
+        let alone = after(Vec::new(), Pace::Linked);
+        let compared =
+            self.control.clone().filter(|_| self.sign == Sign::Breach).map(|it| alone.clone().after(Some(it)));
+        let scripts = [
+            Some(alone),
+            compared,
+            ancestors.clone().map(|all| after(all, Pace::Linked)),
+            Some(after(ancestors.unwrap_or_default(), Pace::AsSent)),
+            place.and_then(|place| Script::family(&self.history[..=place])).map(|it| self.staged(it, Pace::Linked)),
+            // Its own steps went out among the others, so one of those is taken for the culprit.
+            waiting.map(|it| self.staged(Script::of(std::slice::from_ref(it), Pace::AsSent), Pace::AsSent)),
+            latest(2, &|it| it.session != Session::Main).map(|visits| after(visits, Pace::Linked)),
+            namesakes.clone().map(|all| after(all, Pace::Linked)),
+            namesakes.map(|all| after(all, Pace::AsSent)),
+            latest(KIN, &Episode::is_lengthy).map(|lengthy| after(lengthy, Pace::AsSent)),
         ];
-        let mut tails =
-            vec![(RECENT, Pace::Linked), (RECENT, Pace::AsSent), (LONG_AGO, Pace::Linked), (usize::MAX, Pace::AsSent)];
-        tails.retain(|(length, _)| !self.history.is_empty() && (*length == RECENT || self.history.len() > RECENT));
-        let long = tails.into_iter().map(|(length, pace)| self.tail(length, pace));
-        short.into_iter().flatten().chain(long)
+        scripts.into_iter().flatten().collect()
     }
 
     /// The steps that led there, as they were sent.
@@ -75,11 +104,15 @@ impl Suspect {
     }
 
     fn tail(&self, length: usize, pace: Pace) -> Script {
-        let script = Script::of(&self.history[self.history.len().saturating_sub(length)..], pace);
-        match self.sign {
-            Sign::Death if pace == Pace::AsSent => script.lingering(LINGER_MS),
-            Sign::Silence => script.after(self.control.clone()),
-            _ => script,
+        self.staged(Script::of(&self.history[self.history.len().saturating_sub(length)..], pace), pace)
+    }
+
+    /// A hang needs a call to compare with, and anything else may come a while after its cause.
+    fn staged(&self, script: Script, pace: Pace) -> Script {
+        match (self.sign, pace) {
+            (Sign::Silence, _) => script.after(self.control.clone()),
+            (_, Pace::AsSent) => script.lingering(LINGER_MS),
+            (_, Pace::Linked) => script,
         }
     }
 }

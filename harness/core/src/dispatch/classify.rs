@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use iri_string::types::IriStr;
+use iri_string::types::UriStr;
 use mcp_assay_schema::{
     Verdict,
     shapes::{self, Sender},
@@ -156,7 +156,7 @@ fn reference_flaw(catalog: &Catalog, method: &str, params: &Value) -> Option<Fla
         },
         "resources/read" => match params["uri"].as_str()? {
             uri if catalog.may_have_resource(uri) => None,
-            uri if IriStr::new(uri).is_err() => Some(Flaw::NotAUri),
+            uri if UriStr::new(uri).is_err() => Some(Flaw::NotAUri),
             _ => unlisted(List::Resources, Flaw::UnknownResource),
         },
         "completion/complete" if params["ref"]["type"] == "ref/prompt" => unlisted(List::Prompts, Flaw::UnknownPrompt)

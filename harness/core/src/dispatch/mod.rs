@@ -286,7 +286,7 @@ impl Dispatcher {
         let Some(exchange) = self.ledger.exchanges.get_mut(&send).filter(|it| it.fate.is_none()) else { return };
         let Some(connection) = self.ledger.connections.get_mut(&exchange.connection) else { return };
         let unusable = |reply: &Message| reply.partial || (reply.result().is_none() && reply.code().is_none());
-        let turned_away = matches!(exchange.status(), Some(401 | 408 | 413 | 429 | 502..=504))
+        let turned_away = matches!(exchange.status(), Some(401 | 408 | 413 | 414 | 429 | 431 | 502..=504))
             && exchange.code().is_none_or(|_| exchange.status() < Some(500));
         let expired = connection.session_expired
             && exchange.is_http("POST")
@@ -302,6 +302,8 @@ impl Dispatcher {
         let was_called_off =
             exchange.code().is_some() && (exchange.cancelled.is_some() || connection.pipe_closed.is_some());
         let fate = match fate {
+            // A server that refuses a request for its size may hang up before we can read why.
+            Fate::Cut if exchange.request.is_oversized() => Fate::Excused,
             _ if turned_away || expired || was_called_off || is_undefined || has_two_faults => Fate::Excused,
             Fate::Answered if exchange.reply().is_some_and(unusable) => Fate::Garbled,
             other => other,

@@ -63,6 +63,12 @@ impl Request {
         self.id().into_iter().chain(elements(&self.json).iter().filter_map(|member| member.get("id")))
     }
 
+    /// Whether it is past what common HTTP servers take by default.
+    pub fn is_oversized(&self) -> bool {
+        let mut headers = self.http.iter().flat_map(|head| &head.headers.0);
+        self.body.len() > 100_000 || headers.any(|(_, value)| value.len() > 4000)
+    }
+
     pub fn has_id(&self, id: &Value) -> bool {
         self.ids().any(|own| same_id(own, id))
     }

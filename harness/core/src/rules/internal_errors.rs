@@ -36,37 +36,100 @@ const SLIPS: &[&str] = &[
     "nullpointerexception",
     "nullreferenceexception",
     "object reference not set",
+    "before initialization",
+    "convert a bigint",
+    "cannot mix bigint",
+    "be converted to a bigint",
+    "digits argument must be between",
+    "unhashable type",
+    "pop from empty list",
+    "arg is an empty sequence",
+    "iterable argument is empty",
+    "referenced before assignment",
+    "cannot access local variable",
+    "called `option::unwrap()`",
+    "is not a char boundary",
+    "out of bounds for length",
+    "concurrentmodificationexception",
+    // The SDKs say these of a result that breaks the tool's own output schema.
+    "output validation error",
+    "invalid structured content",
+    "invalid tools/call result",
 ];
 
 /// These may explain a refusal, but not when they come as an internal error.
-const UNCAUGHT: &[&str] =
-    &["uri malformed", "invalid regular expression", "invalid time value", "invalid code point", "division by zero"];
+const UNCAUGHT: &[&str] = &[
+    "uri malformed",
+    "invalid regular expression",
+    "invalid time value",
+    "invalid code point",
+    "invalid typed array length",
+    "division by zero",
+    " is not defined",
+    "unexpected token",
+    "unexpected end of json",
+    "typeerror",
+    "rangeerror",
+    "syntaxerror",
+    "keyerror",
+    "indexerror",
+    "overflowerror",
+    "assertionerror",
+];
+
+/// An internal error that has one of these is a refusal under the wrong code, or a failure of
+/// something that the server depends on.
+const REFUSALS: &str = "invalid|unknown|not found|no such|not exist|n't exist|enoent|not allowed|not supported|\
+    not permitted|must|should|required|missing|unsupported|denied|forbidden|unauthorized|already|please|\
+    not available|unavailable|timed out|econn|eacces|fetch failed|cancel|abort";
+/// With one of these, or with a value from the request, it may be either.
+const DOUBTS: &str = "n't|not a |not be |cannot be|too |exceeds|limit|only|malformed|illegal|bad |no | expected|\
+    failed to|unable to|could not|timeout";
 
 pub const RULES: &[Rule] = &[Rule::must("robustness/no-internal-error", ALL, "")
     .says("A valid request does not end in a fault of the server's own code.")
     .how(
-        "Judged by the wording that language runtimes give to a slip, such as a null dereference, and by a bare \
-         internal error from something that serves other valid requests. Within an isError result it gets a \
-         warning. An error in the server's own words is a refusal, and is not judged.",
+        "Judged by the wording that language runtimes give to a slip, such as a null dereference; within an isError \
+         result that gets a warning. Any other -32603 counts if the same tool, prompt or method serves other valid \
+         requests, unless it reads like a refusal. Where the wording leaves a doubt, it gets a warning.",
     )
     .on(Exchange(|request, scene| {
         given(request.is_sound() && request.cancelled.is_none() && request.inputs.is_empty())?;
         let Some(complaint) = request.complaint() else { return request.result().and(held()) };
         let uri = request.params()["uri"].as_str();
-        given(uri.is_none_or(|uri| IriStr::new(uri).is_ok()) && request.params().get("cursor").is_none())?;
-        let data = request.error().map(|error| error["data"].to_string()).unwrap_or_default();
-        let said = format!("{complaint} {data}").to_ascii_lowercase();
-        let was_sent = |slip: &str| String::from_utf8_lossy(&request.request.body).to_ascii_lowercase().contains(slip);
-        let uncaught = if request.code() == Some(code::INTERNAL_ERROR) { UNCAUGHT } else { &[] };
-        let has_slipped = SLIPS.iter().chain(uncaught).any(|slip| said.contains(slip) && !was_sent(slip));
-        let serves_others =
-            |it: &Exchange| it.method() == request.method() && it.subject() == request.subject() && it.succeeded();
-        let is_bare = request.code() == Some(code::INTERNAL_ERROR)
-            && ["internal error", "internal server error"]
-                .contains(&said.trim_end_matches("null").trim_end_matches([' ', '.']))
-            && scene.everywhere().rev().any(serves_others);
+        given(uri.is_none_or(|uri| IriStr::new(uri).is_ok()))?;
+        let is_internal = request.code() == Some(code::INTERNAL_ERROR);
+        let has_slipped = has_slipped(request, complaint, is_internal);
+        let is_fault = has_slipped || (is_internal && !has_any(REFUSALS, complaint) && serves_others(request, scene));
+        let is_doubtful = is_fault && !has_slipped && (has_any(DOUBTS, complaint) || quotes(request, complaint));
+        // `tools/failure-is-error-result` warns of that already.
+        given(!is_doubtful || request.method() != "tools/call")?;
         let at = if request.is_tool_error() { "/result/content" } else { "/error/message" };
-        require(!has_slipped && !is_bare, "a result, or a refusal that says what is wrong", complaint.lines().next()?)
+        require(!is_fault, "a result, or a refusal that says what is wrong", complaint.lines().next()?)
             .at(at)
-            .at_most_if(request.is_tool_error(), Warn)
+            .at_most_if(request.is_tool_error() || is_doubtful, Warn)
     }))];
+
+fn has_slipped(request: &Exchange, complaint: &str, is_internal: bool) -> bool {
+    let data = request.error().map(|error| error["data"].to_string()).unwrap_or_default();
+    let said = format!("{complaint} {data}").to_ascii_lowercase();
+    let was_sent = |slip: &str| String::from_utf8_lossy(&request.request.body).to_ascii_lowercase().contains(slip);
+    SLIPS.iter().chain(if is_internal { UNCAUGHT } else { &[] }).any(|slip| said.contains(slip) && !was_sent(slip))
+}
+
+fn has_any(phrases: &str, complaint: &str) -> bool {
+    let said = format!(" {complaint}").to_ascii_lowercase();
+    phrases.split('|').any(|phrase| said.contains(phrase))
+}
+
+fn quotes(request: &Exchange, complaint: &str) -> bool {
+    let params = request.params();
+    let given = members(&params["arguments"]).map(|(_, value)| value).chain([&params["uri"]]);
+    given.filter_map(Value::as_str).any(|text| text.len() > 2 && complaint.contains(text))
+}
+
+/// Resources count as one, since their URIs are generated.
+fn serves_others(request: &Exchange, scene: &Scene) -> bool {
+    let is_alike = |it: &Exchange| it.method() == request.method() && it.params()["name"] == request.params()["name"];
+    scene.everywhere().rev().any(|it| is_alike(it) && it.succeeded())
+}

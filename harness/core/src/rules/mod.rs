@@ -31,7 +31,7 @@ mod poisoning;
 mod progress;
 mod prompts;
 mod resources;
-pub(crate) mod robustness;
+pub mod robustness;
 mod rule;
 mod sampling;
 mod scene;

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// How many times its usual time a call must take before it counts as hung.
-const FAR_BEYOND: u32 = 20;
+const FAR_BEYOND: u32 = 10;
 
 pub const RULES: &[Rule] = &[
     Rule::must("robustness/no-crash", ALL, "")
@@ -23,7 +23,7 @@ pub const RULES: &[Rule] = &[
     Rule::must("robustness/no-hang", ALL, "")
         .says("A tool, prompt or resource that is normally quick does not hang.")
         .how(
-            "It must outlast the timeout and twenty times its usual time, twice, without progress. One that is \
+            "It must outlast the timeout and ten times its usual time, twice, without progress. One that is \
              merely slow, or that was asked to wait, is not judged.",
         )
         .needs(need::CALL)
@@ -37,7 +37,8 @@ pub const RULES: &[Rule] = &[
             given(call.related("notifications/progress").next().is_none())?;
             given(super::cancellation::stray_cancellation(call, scene).is_none())?;
             let waited = call.settled?.since(call.sent);
-            let answered = scene.everywhere().filter(|it| it.is_sound_call(call.method()) && it.name() == call.name());
+            let answered =
+                scene.everywhere().filter(|it| it.is_sound_call(call.method()) && runs_the_same(it, call, scene));
             let answered: Vec<_> = answered.filter(|it| it.took().is_some()).collect();
             let usual = answered.iter().filter_map(|it| it.took()).max()?;
             given(waited > usual * FAR_BEYOND)?;
@@ -50,6 +51,18 @@ pub const RULES: &[Rule] = &[
                 .once_confirmed()
         })),
 ];
+
+/// The same tool, prompt or resource; or one template, unless a number could ask it for more work.
+fn runs_the_same(quick: &Exchange, slow: &Exchange, scene: &Scene) -> bool {
+    let template = |it: &Exchange| {
+        let uri = it.params()["uri"].as_str().filter(|uri| !scene.catalog().resources.contains(*uri))?;
+        let has_stem = |template: &&String| template.split_once('{').is_some_and(|(stem, _)| uri.starts_with(stem));
+        scene.catalog().templates.iter().filter(has_stem).max_by_key(|template| (template.find('{'), *template))
+    };
+    let has_number = |uri: &str| uri.split(['/', '=', '&', '?']).any(|part| part.parse::<f64>().is_ok());
+    quick.name() == slow.name()
+        || (template(slow).is_some_and(|own| template(quick) == Some(own)) && !slow.name().is_some_and(has_number))
+}
 
 fn is_gone(ending: &Ending) -> bool {
     matches!(ending.how, How::Exited { .. } | How::Unreachable(_))
@@ -94,17 +107,28 @@ fn cause(culprit: &Exchange) -> String {
 }
 
 /// Whether the arguments differ from those of a quick call in a way that could mean more work.
-fn may_ask_for_more_time(quick: &Value, slow: &Value) -> bool {
+pub fn may_ask_for_more_time(quick: &Value, slow: &Value) -> bool {
     const TIME_WORDS: [&str; 12] =
-        ["sleep", "wait", "delay", "duration", "time", "second", "ms", "interval", "slow", "long", "step", "block"];
-    let speaks_of_time = |text: &str| TIME_WORDS.iter().any(|word| text.to_ascii_lowercase().contains(word));
+        ["sleep", "wait", "delay", "duration", "time", "second", "_ms", "interval", "slow", "long", "step", "block"];
+    // `items` and `params` hold no milliseconds.
+    let is_in_millis = |text: &str| text.trim_start_matches(char::is_numeric) == "ms" || text.ends_with("Ms");
+    let speaks_of_time =
+        |text: &str| is_in_millis(text) || TIME_WORDS.iter().any(|word| text.to_ascii_lowercase().contains(word));
     let changed = members(slow).filter(|(name, value)| quick[name.as_str()] != **value);
     let dropped = members(quick).filter(|(name, _)| slow.get(name).is_none());
-    changed.chain(dropped).any(|(name, value)| match value {
-        _ if speaks_of_time(name) => true,
-        Value::Number(number) => number.as_f64().is_some_and(|number| number > 10.0),
-        Value::String(text) => speaks_of_time(text),
-        Value::Object(_) => may_ask_for_more_time(&quick[name.as_str()], value),
-        _ => false,
+    changed.chain(dropped).any(|(name, value)| {
+        let before = quick[name.as_str()].as_f64().filter(|_| slow.get(name).is_some());
+        let is_a_time = speaks_of_time(name);
+        match value {
+            // A timeout of 0 often means none.
+            Value::Number(_) if is_a_time => {
+                name.to_ascii_lowercase().contains("timeout") || before.is_none() || value.as_f64() > before
+            }
+            _ if is_a_time => true,
+            Value::Number(_) => value.as_f64() > Some(before.map_or(10.0, |before| (before * 2.0).max(10.0))),
+            Value::String(text) => speaks_of_time(text),
+            Value::Object(_) => may_ask_for_more_time(&quick[name.as_str()], value),
+            _ => false,
+        }
     })
 }

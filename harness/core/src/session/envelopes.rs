@@ -6,7 +6,7 @@
 use mcp_assay_spec::Revision;
 use serde_json::{Map, Value, json};
 
-use super::stage::{Play, Stage, literal, literal_text, request, unawaited};
+use super::stage::{Manner::Alone, Play, Stage, literal, literal_text, request, unawaited};
 use crate::{
     case::Step,
     event::{Transport, Write},
@@ -17,17 +17,17 @@ use crate::{
 const HOLE: &str = "mcp-assay-hole";
 
 pub(super) const PLAYS: &[Play] = &[
-    Play { label: "a member of the envelope", write: envelope_member },
-    Play { label: "a member of params", write: params_member },
-    Play { label: "duplicate members", write: duplicate_member },
-    Play { label: "broken JSON", write: broken_json },
-    Play { label: "bad UTF-8", write: bad_utf8 },
-    Play { label: "unusual JSON", write: unusual_json },
-    Play { label: "deep nesting", write: deep_nesting },
-    Play { label: "a large message", write: large_message },
-    Play { label: "batches", write: batch },
-    Play { label: "split writes", write: split_write },
-    Play { label: "headers", write: headers },
+    Play::new("a member of the envelope", envelope_member, Alone, 2.5),
+    Play::new("a member of params", params_member, Alone, 5.0),
+    Play::new("duplicate members", duplicate_member, Alone, 0.7),
+    Play::new("broken JSON", broken_json, Alone, 1.5),
+    Play::new("bad UTF-8", bad_utf8, Alone, 1.0),
+    Play::new("unusual JSON", unusual_json, Alone, 2.0),
+    Play::new("deep nesting", deep_nesting, Alone, 1.0).with_free_turns(4),
+    Play::new("a large message", large_message, Alone, 0.5).with_free_turns(3),
+    Play::new("batches", batch, Alone, 1.0),
+    Play::new("split writes", split_write, Alone, 0.7).with_free_turns(6),
+    Play::new("headers", headers, Alone, 4.0),
 ];
 
 fn other_type(stage: &mut Stage, old: &Value) -> Value {
@@ -125,11 +125,12 @@ fn duplicate_member(stage: &mut Stage) -> Option<Vec<Step>> {
 fn broken_json(stage: &mut Stage) -> Option<Vec<Step>> {
     let message = quick_message(stage);
     let whole = message.to_string();
-    let text = match stage.dice.below(4) {
+    let text = match stage.dice.below(6) {
         // Up to a colon, so that no name is cut short.
         0 => whole[..*stage.dice.one_of(&Vec::from_iter(whole.match_indices("\":").map(|(at, _)| at + 2)))?].to_owned(),
         1 => format!("{},}}", whole.strip_suffix('}')?),
-        2 => whole + stage.dice.pick(["}", "\0", ",", " x"]),
+        2 => whole + stage.dice.pick(["}", "\0", ",", " x", "\r", " \t"]),
+        3 => stage.dice.pick(["\u{feff}", " ", "\t"]).to_owned() + &whole,
         _ => {
             stage.dice.pick(["null", "7", "true", "\"\"", "{}", "{", "]", "\0", "NaN", "Content-Length: 2"]).to_owned()
         }
@@ -141,10 +142,12 @@ fn broken_json(stage: &mut Stage) -> Option<Vec<Step>> {
 fn filled(stage: &mut Stage, filling: &[u8], may_be_argument: bool) -> Option<Vec<Step>> {
     let mut message = quick_message(stage);
     let arguments = message["params"].get_mut("arguments").and_then(Value::as_object_mut).filter(|_| may_be_argument);
-    // Not an address, which the filling would turn into another.
-    let is_free_text = |it: &&mut Value| it.as_str().is_some_and(|text| !text.contains(['.', ':']));
-    match arguments.and_then(|all| all.values_mut().find(is_free_text)) {
-        Some(argument) => *argument = HOLE.into(),
+    // Not an address, which the filling would turn into another, and nothing with a format.
+    let is_free_text = |it: &&mut Value| it.as_str().is_some_and(|text| !text.contains(['.', ':', '-', '=', '/']));
+    let mut texts: Vec<_> = arguments.into_iter().flat_map(|all| all.values_mut().filter(is_free_text)).collect();
+    let chosen = stage.dice.roll(texts.len());
+    match texts.get_mut(chosen) {
+        Some(argument) => **argument = HOLE.into(),
         None => message["params"]["_meta"]["com.example/note"] = HOLE.into(),
     }
     let text = message.to_string();
@@ -179,7 +182,8 @@ fn deep_nesting(stage: &mut Stage) -> Option<Vec<Step>> {
 
 /// Longer than a pipe's buffer, with characters of several bytes across every boundary.
 fn large_message(stage: &mut Stage) -> Option<Vec<Step>> {
-    let text = stage.dice.pick(["a", "€"]).repeat(stage.dice.pick([70_000, 70_000, 300_000]));
+    let (unit, bytes) = stage.dice.pick([("€", 210_000), ("a", 1_100_000), ("a", 70_000)]);
+    let text = unit.repeat(bytes / unit.len());
     filled(stage, json!(text).to_string().as_bytes(), false)
 }
 
@@ -210,12 +214,22 @@ fn headers(stage: &mut Stage) -> Option<Vec<Step>> {
     let name = stage.dice.pick(names);
     let value =
         stage.dice.pick([None, Some(""), Some(INVENTED), Some("=?base64?!?="), Some("%"), Some("é"), Some(&long)]);
-    match stage.dice.below(8) {
-        0 => step.lower_case_headers = true,
-        1 => drop(step.headers.insert("Content-Type".to_owned(), "application/json; charset=utf-8".into())),
-        3 => drop(step.headers.insert("Origin".to_owned(), format!("http://{INVENTED}.invalid:99999").into())),
-        2 => drop(step.headers.insert("Accept".to_owned(), value.into())),
-        _ => drop(step.headers.insert(name.to_owned(), value.into())),
-    }
+    let origin = format!("http://{INVENTED}.invalid:99999");
+    let (name, value) = match stage.dice.below(10) {
+        0 => return Some(vec![Step { lower_case_headers: true, ..step }]),
+        1 => {
+            let verb = stage.dice.pick(["OPTIONS", "HEAD", "PUT"]);
+            return Some(vec![Step { http: Some(verb.to_owned()), ..Step::default() }]);
+        }
+        2 => (
+            "Content-Type",
+            Some(stage.dice.pick(["application/json; charset=utf-8", "application/json;charset=UTF-8"])),
+        ),
+        3 => ("Origin", Some(&*origin)),
+        4 => ("Accept", value),
+        5 => ("Accept", Some(stage.dice.pick(["*/*", "application/json", "text/event-stream;q=0.5,application/json"]))),
+        _ => (name, value),
+    };
+    step.headers.insert(name.to_owned(), value.into());
     Some(vec![step])
 }

@@ -1,112 +1,118 @@
 //! Decides what to send next.
 
-use std::{collections::HashMap, rc::Rc, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use mcp_assay_schema::Hints;
 use serde_json::{Value, json};
 
 use super::{
-    Company, Dice, Episode, Offer, envelopes,
-    lead::{self, Lead},
+    Company, Dice, Episode, Offer, envelopes, follow, requests,
     schedule::Schedule,
     sequences,
-    stage::{Play, Stage, request},
-    target::Kind,
+    stage::{Manner, Play, Stage, request},
+    target::{Kind, Target},
+    tasks, timing,
 };
 use crate::{
     case::{Session, Step},
-    ledger::{self, Exchange},
+    ledger::Exchange,
+    protocol::{List, meta},
 };
 
 /// How the time is shared between single calls, calls that use earlier results, and all else.
 const CALL_SHARE: f64 = 0.5;
-const FOLLOW_SHARE: f64 = 0.15;
-const PLAY_SHARE: f64 = 0.35;
+const FOLLOW_SHARE: f64 = 0.2;
+const PLAY_SHARE: f64 = 0.3;
 /// Sequences and damaged messages wait a lot and are soon exhausted, so their share falls: by
-/// this factor, over this many calls.
-const PLAY_DECAY: (f64, f64) = (5.0, 40_000.0);
+/// this factor, over this many replies. So does that of earlier results, if nothing needs them.
+const DECAY: (f64, f64) = (8.0, 30_000.0);
 
 /// What an episode is taken to cost until it is measured, or where measuring would spoil a repeat.
 const CALL_COST: Duration = Duration::from_micros(40);
 const STEP_COST: Duration = Duration::from_micros(150);
-const SLOW_COST: Duration = Duration::from_millis(2);
+const SLOW_COST: Duration = Duration::from_millis(1);
 const SESSION_COST: Duration = Duration::from_millis(2);
+const RESTART_COST: Duration = Duration::from_millis(400);
+/// An episode pays this part of a wait that others can use.
+const WAITING_DISCOUNT: u32 = 4;
+/// Spaces out the turns that a play has for free.
+const FREE_TURN_COST: Duration = Duration::from_millis(5);
 
-/// A first call that takes this long marks its target as slow.
-const SLOW: Duration = Duration::from_millis(40);
-const FIRST_CALL_PATIENCE_MS: u64 = 100;
-const MAX_KEPT_BYTES: usize = 2000;
-const MAX_LEAD_BYTES: usize = 32 << 10;
-const MAX_CHAIN: usize = 5;
-/// A target's lead is replaced after this many of its replies.
-const LEAD_EVERY: usize = 8;
+pub(super) const FIRST_CALL_PATIENCE: Duration = Duration::from_millis(100);
+/// A source that refuses this many calls running has no room for more.
+const WORN_AFTER: usize = 60;
 const FOLLOW_UPS: &str = "values from earlier results";
 
 pub struct Generator {
-    stage: Stage,
+    pub(super) stage: Stage,
+    /// It has an arm for each target, then one for follow-ups, then one for each play.
     schedule: Schedule,
+    /// Each with the turns that it has had.
+    plays: Vec<(&'static Play, usize)>,
     /// By method and name.
     by_name: HashMap<&'static str, HashMap<String, usize>>,
     /// How many targets have had their first call.
     introduced: usize,
     is_second_try: bool,
-    /// The first calls are over.
-    has_begun: bool,
     /// Which of how many generators this is, among those that share the systematic values.
     part: (usize, usize),
-    replies: usize,
-}
-
-fn plays() -> impl Iterator<Item = &'static Play> {
-    sequences::PLAYS.iter().chain(envelopes::PLAYS)
+    /// A source that is to be called next.
+    drained: Option<usize>,
+    pub(super) replies: usize,
+    /// Some target has needed the values of another.
+    pub(super) has_users: bool,
 }
 
 impl Generator {
     pub fn new(offer: Offer, dice: Dice, part: (usize, usize)) -> Self {
         let (mut schedule, mut by_name) = (Schedule::default(), HashMap::<_, HashMap<_, _>>::new());
-        let total: f64 = offer.targets.iter().map(|target| target.weight()).sum();
+        // Prompts, templates and completions soon take little, which leaves their share to the tools.
+        let sharers = offer.targets.iter().map(|it| if it.is_tool() { 1.0 } else { 0.3 }).sum::<f64>();
         for (index, target) in offer.targets.iter().enumerate() {
-            schedule.add(CALL_SHARE * target.weight() / total);
+            schedule.add(CALL_SHARE / sharers);
             if let Kind::Tool(name) | Kind::Prompt(name) = &target.kind {
                 by_name.entry(target.method()).or_default().insert(name.clone(), index);
             }
         }
         schedule.add(FOLLOW_SHARE);
-        plays().for_each(|_| schedule.add(PLAY_SHARE / plays().count() as f64));
-        let stage = Stage { offer, dice, hints: Hints::default(), serial: 0, odd_ids: 0 };
-        Self { stage, schedule, by_name, introduced: 0, is_second_try: false, has_begun: false, part, replies: 0 }
+        let plays = [sequences::PLAYS, timing::PLAYS, tasks::PLAYS, requests::PLAYS, envelopes::PLAYS];
+        let plays: Vec<_> = plays.into_iter().flatten().map(|play| (play, 0)).collect();
+        let total: f64 = plays.iter().map(|(play, _)| play.weight).sum();
+        plays.iter().for_each(|(play, _)| schedule.add(PLAY_SHARE * play.weight / total));
+        let stage = Stage { offer, dice, hints: Hints::default(), serial: 0, has_used_odd_ids: false };
+        let (introduced, is_second_try, drained, replies, has_users) = Default::default();
+        Self { stage, schedule, plays, by_name, introduced, is_second_try, part, drained, replies, has_users }
     }
 
     /// Forgets what held only for the last connection.
     pub fn begin_session(&mut self) {
-        self.stage.odd_ids = 0;
-        self.stage.offer.targets.iter_mut().for_each(|target| target.lead = None);
+        self.stage.has_used_odd_ids = false;
+        for target in &mut self.stage.offer.targets {
+            target.source.forget_leads();
+            target.habits.refusals_running = 0;
+        }
     }
 
-    /// Whether some target is still to get its first call, whose reply shapes all later ones.
-    pub fn is_introducing(&self) -> bool {
-        self.newcomer().is_some()
-    }
-
-    /// A first call may be slow only for being the first, so it gets a second.
-    fn newcomer(&self) -> Option<usize> {
-        let targets = &self.stage.offer.targets;
-        let again = self.introduced.checked_sub(1).filter(|last| targets[*last].is_slow && !self.is_second_try);
-        again.or((self.introduced < targets.len()).then_some(self.introduced))
+    /// Whether the server has stopped making the things that sequences need, so that a fresh one would do better.
+    pub fn is_worn(&self) -> bool {
+        let is_full = |it: &Target| it.habits.refusals_running >= WORN_AFTER;
+        let makes =
+            |it: &Target| !it.source.users.is_empty() && it.source.latest.as_ref().is_some_and(|it| it.is_root());
+        let needs_nothing = |it: &Target| it.usual.as_ref().is_some_and(|usual| !it.schema.takes_handle(usual));
+        self.stage.offer.targets.iter().any(|it| is_full(it) && makes(it) && needs_nothing(it))
     }
 
     /// Each target's plainest call, then its boundaries, then random values; all the while mixed
     /// with sequences and damaged messages.
     pub fn next_episode(&mut self) -> Episode {
         if let Some(index) = self.newcomer() {
-            let target = &mut self.stage.offer.targets[index];
-            (self.is_second_try, target.is_slow) = (index < self.introduced, false);
-            let call = request((target.method(), target.params(target.plain(&self.stage.hints))));
-            let steps = vec![Step { patience: Some(FIRST_CALL_PATIENCE_MS.into()), ..call }];
-            self.introduced = index + 1;
-            return episode(index, target.label.clone(), steps, Company::Alone);
+            return self.introduce(index);
         }
-        self.has_begun = true;
+        if let Some(index) = self.drained.take() {
+            let Stage { offer, dice, hints, .. } = &mut self.stage;
+            let value = offer.targets[index].likely(hints, dice);
+            return Episode { arm: offer.targets.len(), ..self.single_call(index, value) };
+        }
         loop {
             let arm = self.schedule.turn();
             let episode = self.write(arm, true);
@@ -128,77 +134,99 @@ impl Generator {
         self.write(arm, false)
     }
 
-    /// Tells what an episode really took, or what came of it, such as a restart.
-    pub fn charge(&mut self, episode: &Episode, took: Duration) {
-        self.pay(episode.arm, took.saturating_sub(self.usual_cost(episode)));
+    /// What leaves a session fit for nothing more. Only the end of the server counts against it.
+    pub fn farewell(&mut self) -> Episode {
+        let (steps, arm) = (sequences::farewell(&mut self.stage), self.stage.offer.targets.len());
+        Episode { is_free: true, ..Episode::new(arm, "a misused session".into(), steps, Company::Alone) }
     }
 
-    /// A call that is known to succeed, of the tool or prompt that a step calls.
+    /// Tells what so many of an episode's steps really took.
+    pub fn charge(&mut self, episode: &Episode, took: Duration, steps: usize) {
+        if !episode.is_free {
+            let paid = self.usual_cost(episode) * steps as u32 / episode.steps.len().max(1) as u32;
+            let took = if episode.company == Company::Waiting { took / WAITING_DISCOUNT } else { took };
+            self.pay(episode.arm, took.saturating_sub(paid));
+        }
+    }
+
+    /// Makes the like of an episode rare, since it ended the server, was never answered or drew a huge reply.
+    pub fn discourage(&mut self, episode: &Episode) {
+        self.pay(episode.arm, RESTART_COST);
+    }
+
+    /// A request like a step's that is known, or else likely, to succeed.
     pub fn control(&self, step: &Step) -> Option<Step> {
-        let target = &self.stage.offer.targets[self.find(step.request.as_deref()?, step.params.as_ref()?)?];
-        Some(request((target.method(), target.params(target.usual.clone()?))))
-    }
-
-    /// Learns from what came of one of an episode's steps.
-    pub fn observe(&mut self, episode: &Rc<Episode>, step: usize, exchange: &Exchange) {
-        self.replies += 1;
-        let index = self.find(exchange.method(), exchange.params()).unwrap_or(episode.arm);
-        let Some(target) = self.stage.offer.targets.get_mut(index) else { return };
-        let is_ask = |it: &Rc<ledger::Message>| it.kind == ledger::Kind::Request;
-        // In company, a request from the server cannot be told from those that others caused.
-        let is_alone = episode.company == Company::Alone;
-        target.asks |= exchange.input_required().is_some() || (is_alone && exchange.related.iter().any(is_ask));
-        if episode.steps[step].patience.is_some() && !self.has_begun {
-            target.is_slow = exchange.took().is_none_or(|took| took > SLOW);
-        }
-        let Some(reply) = exchange.replies.first().filter(|_| exchange.is_sound()) else { return };
-        let arguments = exchange.params().get("arguments").filter(|_| exchange.request.body.len() <= MAX_KEPT_BYTES);
-        let is_new = target.is_new(lead::shape(exchange));
-        arguments.filter(|_| is_new).inspect(|value| target.keep((*value).clone()));
-        let Some(result) = exchange.result().filter(|_| exchange.succeeded()) else { return };
-        if target.usual.is_none() && (arguments.is_some() || is_alone) {
-            target.usual = arguments.cloned();
-            match &target.kind {
-                Kind::Completion(_, name) => self.stage.hints.learn(&json!({name: result["completion"]["values"]})),
-                _ => self.stage.hints.learn(result),
+        let (method, params) = (step.request.as_deref()?, step.params.as_ref().unwrap_or(&Value::Null));
+        let Stage { offer, hints, .. } = &self.stage;
+        let call = match method {
+            "tools/call" | "prompts/get" => {
+                let target = &offer.targets[self.find(method, params)?];
+                target.call(target.usual.clone()?)
             }
-        }
-        if matches!(target.kind, Kind::Tool(_)) && reply.raw.len() <= MAX_KEPT_BYTES {
-            episode.replies.borrow_mut().push((step, reply.raw.clone()));
-        }
-        let is_due = is_new || target.lead.is_none() || self.replies.is_multiple_of(LEAD_EVERY);
-        let is_short = || episode.lead.as_ref().is_none_or(|lead| lead.chain().count() < MAX_CHAIN);
-        if is_due && matches!(target.kind, Kind::Tool(_)) && reply.raw.len() <= MAX_LEAD_BYTES && is_short() {
-            target.lead = Some(Rc::new(Lead::new(episode.clone(), step, reply.clone())));
-        }
+            "resources/read" | "completion/complete" => match offer.targets.iter().find(|it| it.could_give(params)) {
+                Some(target) => target.call(target.plain(hints)),
+                None => ("resources/read", json!({"uri": offer.uris.first()?})),
+            },
+            _ => List::from_method(method).map(|_| (method, json!({})))?,
+        };
+        Some(request(call))
     }
 
-    /// Whether a step calls something that was slow from the first.
-    pub fn is_slow(&self, step: &Step) -> bool {
-        let index = step.request.as_deref().zip(step.params.as_ref()).and_then(|(it, params)| self.find(it, params));
-        index.is_some_and(|index| self.stage.offer.targets[index].is_slow)
+    /// How long a request is known to take at times: zero for a quick one, `None` if it has never ended.
+    pub fn usual_time(&self, request: &Exchange) -> Option<Duration> {
+        let target = self.find(request.method(), request.params()).map(|index| &self.stage.offer.targets[index]);
+        target.and_then(|it| it.habits.lengthy.as_ref()).map_or(Some(Duration::ZERO), |(_, took)| *took)
     }
 
-    fn pay(&mut self, arm: usize, cost: Duration) {
-        let (factor, calls) = PLAY_DECAY;
-        let decay = 1.0 + (factor - 1.0) * (self.replies as f64 / calls).min(1.0);
-        self.schedule.charge(arm, if arm > self.stage.offer.targets.len() { cost.mul_f64(decay) } else { cost });
-    }
-
-    fn find(&self, method: &str, params: &Value) -> Option<usize> {
+    pub(super) fn find(&self, method: &str, params: &Value) -> Option<usize> {
         self.by_name.get(method)?.get(params["name"].as_str()?).copied()
     }
 
+    /// A first call may be slow only for being the first, so it gets a second.
+    fn newcomer(&self) -> Option<usize> {
+        let targets = &self.stage.offer.targets;
+        let is_doubtful =
+            |last: &usize| targets[*last].habits.is_slow && !targets[*last].habits.is_huge && !self.is_second_try;
+        let again = self.introduced.checked_sub(1).filter(is_doubtful);
+        again.or((self.introduced < targets.len()).then_some(self.introduced))
+    }
+
+    /// The check after the call is answered late by a server that does one thing at a time.
+    fn introduce(&mut self, index: usize) -> Episode {
+        let check = self.stage.check();
+        let target = &mut self.stage.offer.targets[index];
+        (self.is_second_try, self.introduced) = (index < self.introduced, index + 1);
+        target.habits.is_slow = true;
+        let steps = vec![hasty(request(target.call(target.plain(&self.stage.hints)))), check];
+        Episode {
+            is_introduction: true,
+            is_free: true,
+            ..Episode::new(index, target.label.clone(), steps, Company::Alone)
+        }
+    }
+
+    fn pay(&mut self, arm: usize, cost: Duration) {
+        let (targets, (factor, replies)) = (&self.stage.offer.targets, DECAY);
+        let dearness = match targets.get(arm) {
+            Some(target) => 1.0 / target.weight(),
+            None if arm == targets.len() && self.has_users => 1.0,
+            None => 1.0 + (factor - 1.0) * (self.replies as f64 / replies).min(1.0),
+        };
+        self.schedule.charge(arm, cost.mul_f64(dearness));
+    }
+
     fn usual_cost(&self, episode: &Episode) -> Duration {
-        let paused = episode.steps.iter().filter_map(|step| step.pause.as_ref()?.as_u64()).sum();
+        let is_slow = || self.stage.offer.targets.get(episode.arm).is_some_and(|it| it.habits.is_slow);
         let each = match episode.company {
+            _ if episode.is_free => return FREE_TURN_COST,
             Company::Pipelined => CALL_COST,
             Company::Background => SLOW_COST,
-            Company::Alone if self.stage.offer.targets.get(episode.arm).is_some_and(|it| it.is_slow) => SLOW,
+            Company::Alone if is_slow() => FIRST_CALL_PATIENCE / 2,
             Company::Alone if episode.session == Session::Fresh => SESSION_COST,
             Company::Alone => STEP_COST,
+            Company::Waiting => return STEP_COST * episode.steps.len() as u32 + episode.pauses() / WAITING_DISCOUNT,
         };
-        each * episode.steps.len().max(1) as u32 + Duration::from_millis(paused)
+        each * episode.steps.len().max(1) as u32 + episode.pauses()
     }
 
     fn write(&mut self, arm: usize, is_systematic: bool) -> Option<Episode> {
@@ -206,45 +234,42 @@ impl Generator {
         if let Some(target) = offer.targets.get_mut(arm) {
             let planned = is_systematic.then(|| target.next_planned(hints, self.part)).flatten();
             let value = planned.unwrap_or_else(|| target.any(hints, dice));
-            let mut call = request((target.method(), target.params(value)));
-            let company = match (target.asks, target.is_slow) {
-                (true, _) => Company::Alone,
-                (_, true) => Company::Background,
-                _ => Company::Pipelined,
-            };
-            call.patience = target.asks.then(|| FIRST_CALL_PATIENCE_MS.into());
-            return Some(episode(arm, target.label.clone(), vec![call], company));
+            return Some(self.single_call(arm, value));
         }
         let Some(index) = arm.checked_sub(offer.targets.len() + 1) else { return self.follow_up(arm) };
-        let play = plays().nth(index)?;
+        let (play, turns) = self.plays.get_mut(index)?;
         let steps = (play.write)(&mut self.stage).filter(|steps| !steps.is_empty())?;
-        let session = if play.label == sequences::SECOND_SESSION { Session::Fresh } else { Session::Main };
-        Some(Episode { session, ..episode(arm, play.label.into(), steps, Company::Alone) })
+        *turns += 1;
+        let session = if play.manner == Manner::Elsewhere { Session::Fresh } else { Session::Main };
+        let episode = Episode::new(arm, play.label.into(), steps, self.stage.company(play.manner));
+        Some(Episode { session, is_free: *turns <= play.free_turns, ..episode })
     }
 
-    /// Calls that name what an earlier call made or showed: in any order, and some more than once.
-    fn follow_up(&mut self, arm: usize) -> Option<Episode> {
-        let Stage { offer, dice, hints, .. } = &mut self.stage;
-        let leads: Vec<_> = offer.targets.iter().filter_map(|target| target.lead.as_ref()).collect();
-        let lead = (*dice.one_of(&leads)?).clone();
-        let (named, handles) = lead.values();
-        let (wanted, mut steps) = (dice.pick([1, 2, 3, 4, 8]), Vec::<Step>::new());
-        for _ in 0..wanted * 3 {
-            let index = dice.below(offer.targets.len());
-            let target = Some(&mut offer.targets[index]).filter(|it| !it.is_slow && !it.asks);
-            let Some(target) = target.filter(|_| steps.len() < wanted) else { continue };
-            let usual = target.usual.clone().filter(|_| dice.one_in(2));
-            let base = usual.unwrap_or_else(|| target.valid(hints, dice));
-            let Some(value) = target.schema.plant(&base, named, handles, dice.rng()) else { continue };
-            steps.push(request((target.method(), target.params(value))));
-            steps.extend(dice.one_of(&steps).filter(|_| dice.one_in(4)).cloned());
+    fn single_call(&mut self, index: usize, value: Value) -> Episode {
+        let (method, mut params) = self.stage.offer.targets[index].call(value);
+        match self.stage.dice.below(16) {
+            0 => params["_meta"] = json!({"progressToken": self.stage.unique()}),
+            1 => params["_meta"] = json!({"progressToken": self.stage.unique_number()}),
+            2 if self.stage.offer.revision.is_stateless() => params["_meta"] = json!({meta::LOG_LEVEL: "debug"}),
+            _ => {}
         }
-        let company = if dice.one_in(8) { Company::Alone } else { Company::Pipelined };
-        (!steps.is_empty())
-            .then(|| Episode { lead: Some(lead.clone()), ..episode(arm, FOLLOW_UPS.into(), steps, company) })
+        let (target, call) = (&self.stage.offer.targets[index], request((method, params)));
+        let (call, company) = match (target.habits.asks, target.habits.is_slow) {
+            (true, _) => (hasty(call), Company::Alone),
+            (_, true) => (call, Company::Background),
+            _ => (call, Company::Pipelined),
+        };
+        Episode::new(index, target.label.clone(), vec![call], company)
+    }
+
+    fn follow_up(&mut self, arm: usize) -> Option<Episode> {
+        let follow::FollowUp { steps, called, leads, drained } = follow::write(&mut self.stage)?;
+        self.drained = drained;
+        let company = self.stage.company(if steps.len() > 16 { Manner::Pipelined } else { Manner::InOrder });
+        Some(Episode { leads, called, ..Episode::new(arm, FOLLOW_UPS.into(), steps, company) })
     }
 }
 
-fn episode(arm: usize, label: Rc<str>, steps: Vec<Step>, company: Company) -> Episode {
-    Episode { label, steps, company, session: Session::Main, arm, lead: None, replies: Default::default() }
+pub(super) fn hasty(call: Step) -> Step {
+    Step { patience: Some((FIRST_CALL_PATIENCE.as_millis() as u64).into()), ..call }
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Dispatcher, Event, Secrets,
-    case::{Action, Step, Variables, Wait},
+    case::{Action, Step, Variables, Wait, select},
     event::{ConnectionId, EventKind, Outgoing, SendId, Transport},
     ledger::{Exchange, Form},
     protocol::{INVENTED, List, code, declares},
@@ -94,7 +94,11 @@ impl InProcess {
             }
         }
         if let Some(((send, episode, step), generator)) = self.unobserved.take().zip(self.generator.as_mut()) {
-            self.dispatcher.ledger().exchange(send).inspect(|exchange| generator.observe(&episode, step, exchange));
+            let exchange = self.dispatcher.ledger().exchange(send).inspect(|it| generator.observe(&episode, step, it));
+            for (name, pointer) in &episode.steps[step].capture {
+                let captured = exchange.and_then(|it| select(&it.reply()?.json, pointer));
+                self.named.set(name, captured.unwrap_or(INVENTED.into()));
+            }
         }
         loop {
             let (step, place) = self.next_step()?;

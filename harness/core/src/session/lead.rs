@@ -14,50 +14,108 @@ use crate::{
     case::words,
     is_secret_name,
     ledger::{Exchange, Message},
-    protocol::{members, pointer_step},
+    protocol::{elements, members, pointer_step},
     secrets::looks_like_credential,
 };
 
-const MAX_HANDLES: usize = 16;
+const MAX_HANDLES: usize = 32;
+const MAX_LEADS_SHOWN: usize = 8;
 const MAX_WORDS: usize = 200;
-const MAX_ITEMS: usize = 8;
+const MAX_ITEMS: usize = 32;
 const MAX_SHAPE_DEPTH: usize = 6;
+const MAX_SHAPE_MEMBERS: usize = 16;
 
 /// A successful call, as a source of values.
 pub(super) struct Lead {
-    origin: Rc<Episode>,
+    pub origin: Rc<Episode>,
+    /// The target that was called.
+    pub target: usize,
     /// Which step of its origin was answered.
     step: usize,
     reply: Rc<Message>,
-    values: OnceCell<(Hints, Vec<Value>)>,
+    shown: OnceCell<Shown>,
+}
+
+/// What some results hold, and the arguments that drew them.
+pub(super) struct Shown {
+    pub named: Hints,
+    /// The words that look like handles.
+    pub handles: Vec<Value>,
+    /// The server's own resources that they link to.
+    pub uris: Vec<Value>,
+    /// They may be secrets, so each goes only into an argument of its own name.
+    pub tokens: Vec<(String, Value)>,
 }
 
 impl Lead {
-    pub fn new(origin: Rc<Episode>, step: usize, reply: Rc<Message>) -> Self {
-        Self { origin, step, reply, values: OnceCell::new() }
+    pub fn new(origin: Rc<Episode>, step: usize, target: usize, reply: Rc<Message>) -> Self {
+        Self { origin, target, step, reply, shown: OnceCell::new() }
     }
 
     /// This lead, and those that led to it.
     pub fn chain(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(Some(self), |lead| lead.origin.lead.as_deref())
+        std::iter::successors(Some(self), |lead| lead.origin.leads.first().map(Rc::as_ref))
     }
 
-    /// The values that have names, and the words that look like handles.
-    pub fn values(&self) -> &(Hints, Vec<Value>) {
-        self.values.get_or_init(|| {
-            let (mut hints, mut handles) = (Hints::default(), Vec::new());
-            for lead in self.chain() {
-                hints.learn(&lead.reply.json["result"]);
-                lead.origin.steps[lead.step].params.as_ref().inspect(|params| hints.learn(&params["arguments"]));
-                find_handles(&lead.reply.json["result"], &mut handles);
-            }
-            (hints, handles)
-        })
+    pub fn is_root(&self) -> bool {
+        self.origin.leads.is_empty()
     }
+
+    /// The arguments that drew it, and what it gives for getting the next page.
+    pub fn next_page(&self) -> Option<(&Value, Value)> {
+        Some((self.arguments()?, find_next(&self.reply.json["result"])?))
+    }
+
+    fn arguments(&self) -> Option<&Value> {
+        self.origin.steps[self.step].params.as_ref()?.get("arguments")
+    }
+
+    pub fn shown(&self) -> &Shown {
+        self.shown.get_or_init(|| Shown::of(self.chain()))
+    }
+}
+
+impl Shown {
+    pub fn of<'a>(leads: impl Iterator<Item = &'a Lead>) -> Self {
+        let mut shown = Self { named: Hints::roomy(), handles: Vec::new(), uris: Vec::new(), tokens: Vec::new() };
+        for lead in leads.take(MAX_LEADS_SHOWN) {
+            let result = &lead.reply.json["result"];
+            shown.named.learn(result);
+            lead.arguments().inspect(|arguments| shown.named.learn(arguments));
+            find_handles(result, &mut shown.handles);
+            find_tokens(result, &mut shown.tokens);
+            let links = elements(&result["content"]).iter().map(|block| &block["uri"]);
+            shown.uris.extend(links.filter(|uri| uri.as_str().is_some_and(is_own_uri)).take(MAX_HANDLES).cloned());
+        }
+        shown
+    }
+}
+
+/// A server may fetch an `http` URI, and a changed one could name any host.
+pub(super) fn is_own_uri(uri: &str) -> bool {
+    !uri.starts_with('{') && !uri.to_ascii_lowercase().starts_with("http")
 }
 
 pub(super) fn is_id(name: &str) -> bool {
     ["id", "Id", "ID", "ids", "Ids"].iter().any(|ending| name.ends_with(ending))
+}
+
+fn is_next(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.starts_with("next") || name.starts_with("continuation") || name.ends_with("cursor")
+}
+
+/// What a result gives for getting its next page.
+fn find_next(value: &Value) -> Option<Value> {
+    match value {
+        Value::Array(items) => find_next(items.first()?),
+        Value::Object(all) => {
+            let own = all.iter().find(|(name, value)| is_next(name) && (value.is_string() || value.is_number()));
+            own.map(|(_, next)| next.clone()).or_else(|| all.values().rev().find_map(find_next))
+        }
+        Value::String(text) => find_next(&embedded(text)?),
+        _ => None,
+    }
 }
 
 fn names_a_secret(name: &str) -> bool {
@@ -65,13 +123,16 @@ fn names_a_secret(name: &str) -> bool {
     name == "PATH" || (is_secret_name(name) && !is_for_paging)
 }
 
-/// The words with a digit in them, and the numbers that are called ids.
+/// The words with a digit in them, and whatever is called an id.
 pub(super) fn find_handles(value: &Value, found: &mut Vec<Value>) {
     match value {
         Value::Array(items) => items.iter().take(MAX_ITEMS).for_each(|item| find_handles(item, found)),
         Value::Object(all) if !all.contains_key("PATH") => {
             let is_data = |name: &str| !["_meta", "data", "blob", "mimeType"].contains(&name) && !names_a_secret(name);
-            found.extend(all.iter().filter(|(name, value)| value.is_number() && is_id(name)).map(|(_, id)| id.clone()));
+            let is_bare = |id: &Value| id.is_number() || id.as_str().is_some_and(|it| !it.contains(char::is_numeric));
+            let ids =
+                all.iter().filter(|(name, value)| (is_id(name) || is_next(name)) && is_data(name) && is_bare(value));
+            found.extend(ids.map(|(_, id)| id.clone()));
             all.iter().filter(|(name, _)| is_data(name)).for_each(|(_, member)| find_handles(member, found));
         }
         Value::String(text) if let Some(inner) = embedded(text) => find_handles(&inner, found),
@@ -87,6 +148,31 @@ pub(super) fn find_handles(value: &Value, found: &mut Vec<Value>) {
         }
         _ => {}
     }
+}
+
+/// The members called some token, such as `quoteToken`, unless their name or value speaks of a credential.
+pub(super) fn find_tokens(value: &Value, found: &mut Vec<(String, Value)>) {
+    const CREDENTIALS: [&str; 9] =
+        ["access", "auth", "api", "refresh", "bearer", "secret", "private", "personal", "jwt"];
+    match value {
+        Value::Array(items) => items.iter().take(MAX_ITEMS).for_each(|item| find_tokens(item, found)),
+        Value::Object(all) if !all.contains_key("PATH") => {
+            for (name, member) in all.iter().map(|(name, member)| (bare_name(name), member)) {
+                let is_ticket = name.ends_with("token") && !CREDENTIALS.iter().any(|word| name.contains(word));
+                match member.as_str() {
+                    Some(text) if is_ticket && !looks_like_credential(text) => found.push((name, member.clone())),
+                    _ => find_tokens(member, found),
+                }
+            }
+        }
+        Value::String(text) => embedded(text).iter().for_each(|inner| find_tokens(inner, found)),
+        _ => {}
+    }
+}
+
+/// The same for `quoteToken` and `quote_token`.
+pub(super) fn bare_name(name: &str) -> String {
+    name.replace(['_', '-'], "").to_ascii_lowercase()
 }
 
 /// The path from which a step captures `wanted`.
@@ -133,7 +219,7 @@ fn outline(value: &Value, depth: usize, hasher: &mut DefaultHasher) {
             items.first().inspect(|first| outline(first, depth - 1, hasher));
         }
         Value::Object(_) => {
-            for (name, member) in members(value).filter(|(name, _)| *name != "_meta").take(MAX_HANDLES) {
+            for (name, member) in members(value).filter(|(name, _)| *name != "_meta").take(MAX_SHAPE_MEMBERS) {
                 name.hash(hasher);
                 outline(member, depth - 1, hasher);
             }
@@ -164,5 +250,8 @@ mod tests {
         let result = json!({"text": "job j-1, password: hunter22", "api_key": "k3y", "nextPageToken": "p2", "env": "A_TOKEN=t0"});
         find_handles(&result, &mut found);
         assert_eq!(found, ["j-1", "p2"]);
+        let mut tokens = Vec::new();
+        find_tokens(&json!({"quote_token": "q.a", "accessToken": "a.b", "botToken": "xoxb-0123456789"}), &mut tokens);
+        assert_eq!(tokens, [("quotetoken".to_owned(), json!("q.a"))]);
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Company, Episode,
-    lead::{find_handles, is_id, locate},
+    lead::{find_handles, find_tokens, is_id, locate},
     shrink::tidied,
     stage::{await_all, last_check, pause},
 };
@@ -68,12 +68,11 @@ impl Script {
     /// The last of the episodes, with those that showed or used the handles that it uses.
     pub fn family(episodes: &[Rc<Episode>]) -> Option<Self> {
         let used = |episode: &Episode| -> Vec<Value> {
-            let arguments = episode.steps.iter().flat_map(|step| &step.params).flat_map(|it| members(&it["arguments"]));
-            arguments
-                .map(|(name, value)| (name, value.get(0).unwrap_or(value)))
-                .filter(|(name, value)| may_be_handle(name, value))
-                .map(|(_, value)| value.clone())
-                .collect()
+            let mut found = Vec::new();
+            for mut params in episode.steps.iter().filter_map(|step| step.params.clone()) {
+                each_possible_handle("", &mut params, &mut |value| found.push(value.clone()));
+            }
+            found
         };
         let (mut wanted, mut handles, mut makers) = (used(episodes.last()?), Vec::new(), Vec::new());
         while let Some(value) = wanted.pop().filter(|_| handles.len() < MAX_HANDLES) {
@@ -95,20 +94,26 @@ impl Script {
         (!family.is_empty()).then(|| Self::of(&family, Pace::Linked))
     }
 
-    /// Has the arguments that came from earlier results captured from them.
+    /// Has the values that came from earlier results captured from them.
     fn link(&mut self, step: &mut Step, shown: &HashMap<Value, (usize, String)>) {
-        let arguments = step.params.as_mut().and_then(|params| params.get_mut("arguments")?.as_object_mut());
-        for (name, argument) in arguments.into_iter().flatten() {
-            let argument = if argument.get(0).is_some() { &mut argument[0] } else { argument };
-            let Some((source, pointer)) = shown.get(argument).filter(|_| may_be_handle(name, argument)) else {
-                continue;
-            };
-            let captures = &mut self.0[*source].step.capture;
-            let known = captures.iter().find(|(_, known)| *known == pointer).map(|(name, _)| name.clone());
-            let variable = known.unwrap_or_else(|| format!("value-{source}-{}", captures.len()));
-            *argument = format!("${{{variable}}}").into();
-            captures.insert(variable, pointer.clone());
-        }
+        let Some(params) = step.params.as_mut().filter(|_| !shown.is_empty()) else { return };
+        let mut variable_for = |handle: &Value| {
+            let (source, pointer) = shown.get(handle)?;
+            let origin = &mut self.0[*source].step;
+            (origin.wait, origin.patience) = (Wait::Settled, None);
+            let known = origin.capture.iter().find(|(_, known)| *known == pointer).map(|(name, _)| name.clone());
+            let variable = known.unwrap_or_else(|| format!("value-{source}-{}", origin.capture.len()));
+            origin.capture.insert(variable.clone(), pointer.clone());
+            Some(format!("${{{variable}}}"))
+        };
+        each_possible_handle("", params, &mut |value| {
+            let in_uri = value.as_str().filter(|text| text.contains("://")).map(|uri| uri.split('/'));
+            let linked = variable_for(value).or_else(|| {
+                let segments = in_uri?.map(|it| variable_for(&it.into()).unwrap_or_else(|| it.to_owned()));
+                Some(Vec::from_iter(segments).join("/"))
+            });
+            *value = linked.map_or_else(|| value.take(), Value::from);
+        });
     }
 
     /// Likely shorter scripts, given the `params` of the request that went wrong: that request
@@ -128,6 +133,17 @@ impl Script {
         all.retain(|moves| (1..self.0.len()).contains(&moves.len()));
         all.dedup_by_key(|moves| moves.len());
         all.into_iter().filter_map(|moves| tidied(Self(moves))).collect()
+    }
+
+    /// The last request, which is the one that goes wrong in a script that has been shrunk.
+    pub fn last_call(&self) -> Option<(usize, &Step)> {
+        self.0.iter().map(|it| &it.step).enumerate().rfind(|(_, step)| step.request.is_some())
+    }
+
+    pub fn before_last_call(mut self, step: Step) -> Self {
+        let place = self.last_call().map_or(0, |(place, _)| place);
+        self.0.insert(place, Move { session: 0, step: Step { wait: Wait::Settled, name: None, ..step } });
+        self
     }
 
     pub fn after(mut self, first: Option<Step>) -> Self {
@@ -163,9 +179,17 @@ impl Script {
 }
 
 /// A bare number is more often a quantity that a result happens to hold as well.
-fn may_be_handle(name: &str, value: &Value) -> bool {
-    let is_worded = value.as_str().is_some_and(|text| text.len() > 1 && text.parse::<f64>().is_err());
-    is_worded || (is_id(name) && (value.is_number() || value.is_string()))
+fn each_possible_handle(name: &str, value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+    match value {
+        Value::Array(items) => items.iter_mut().take(MAX_HANDLES).for_each(|it| each_possible_handle(name, it, visit)),
+        Value::Object(all) => {
+            let is_data = |member: &str| !name.is_empty() || ["arguments", "uri"].contains(&member);
+            all.iter_mut().filter(|(it, _)| is_data(it)).for_each(|(name, it)| each_possible_handle(name, it, visit));
+        }
+        Value::String(text) if text.len() > 1 && text.parse::<f64>().is_err() => visit(value),
+        Value::String(_) | Value::Number(_) if is_id(name) => visit(value),
+        _ => {}
+    }
 }
 
 /// Each handle in an episode's replies that its request did not hold, with its step and its pointer.
@@ -174,6 +198,9 @@ fn handles_shown(episode: &Episode) -> Vec<(Value, usize, String)> {
     for (step, raw) in episode.replies.borrow().iter() {
         let (reply, mut handles) = (serde_json::from_slice::<Value>(raw).unwrap_or_default(), Vec::new());
         find_handles(&reply["result"], &mut handles);
+        let mut tokens = Vec::new();
+        find_tokens(&reply["result"], &mut tokens);
+        handles.extend(tokens.into_iter().map(|(_, token)| token));
         let given = || episode.steps[*step].params.iter().flat_map(|params| members(&params["arguments"]));
         for handle in handles.into_iter().filter(|handle| !given().any(|(_, value)| value == handle)) {
             shown.extend(locate(&reply["result"], &handle).map(|pointer| (handle, *step, format!("/result{pointer}"))));

@@ -23,6 +23,10 @@ pub struct Shrinker {
 }
 
 enum Phase {
+    /// Tries each call that is cancelled or awaited by name without the others of its kind.
+    Names {
+        untried: Vec<String>,
+    },
     /// Tries without every step of some kinds, which thins a long script soonest.
     Kinds {
         untried: Vec<Vec<String>>,
@@ -50,8 +54,10 @@ impl Shrinker {
     /// The script that was proposed last still fails.
     pub fn accept(&mut self, script: Script) {
         self.best = script;
-        if let Phase::Values { untried, .. } = &mut self.phase {
-            (*untried, self.has_changed) = (None, true);
+        match &mut self.phase {
+            Phase::Names { untried } => untried.clear(),
+            Phase::Values { untried, .. } => (*untried, self.has_changed) = (None, true),
+            _ => {}
         }
     }
 
@@ -60,6 +66,17 @@ impl Shrinker {
         loop {
             let count = self.best.0.len();
             match &mut self.phase {
+                Phase::Names { untried } => {
+                    let Some(name) = untried.pop() else {
+                        self.phase = Phase::kinds(&self.best);
+                        continue;
+                    };
+                    let mut fewer = self.best.clone();
+                    fewer.0.retain(|it| it.step.name.as_ref().map_or(it.step.wait != Wait::Never, |own| *own == name));
+                    if let Some(fewer) = tidied(fewer).filter(|fewer| fewer.0.len() < count) {
+                        return Some(fewer);
+                    }
+                }
                 Phase::Kinds { untried } => {
                     let Some(mut kinds) = untried.pop() else {
                         self.phase = Phase::Steps { length: count.div_ceil(2), end: count };
@@ -110,6 +127,13 @@ impl Shrinker {
 
 impl Phase {
     fn first(script: &Script) -> Self {
+        let mut names: Vec<_> = script.0.iter().filter_map(|it| it.step.name.clone()).collect();
+        let is_one_episode = BTreeSet::from_iter(&names).len() == names.len();
+        names.retain(|_| is_one_episode);
+        Self::Names { untried: names }
+    }
+
+    fn kinds(script: &Script) -> Self {
         let kinds: BTreeSet<_> = script.0.iter().map(|it| kind(&it.step)).collect();
         Self::Kinds { untried: Vec::from_iter((script.0.len() > MAX_STEPS_TO_EDIT).then(|| Vec::from_iter(kinds))) }
     }
@@ -122,13 +146,21 @@ fn kind(step: &Step) -> String {
 
 /// Without the names that nothing uses, and without the steps that use a name which is gone.
 pub(super) fn tidied(mut script: Script) -> Option<Script> {
-    let mut defined = Vec::new();
+    let mut defined = BTreeSet::new();
     script.0.retain(|it| {
         let is_whole = uses(&it.step).iter().all(|name| defined.contains(name));
         defined.extend(it.step.name.iter().chain(it.step.capture.keys()).filter(|_| is_whole).cloned());
         is_whole
     });
-    let used: Vec<_> = script.0.iter().flat_map(|it| uses(&it.step)).collect();
+    script.0.dedup_by(|next, first| {
+        let lengths =
+            next.step.pause.as_ref().and_then(Value::as_u64).zip(first.step.pause.as_ref().and_then(Value::as_u64));
+        lengths
+            .filter(|_| next.session == first.session)
+            .map(|(a, b)| first.step.pause = Some((a + b).into()))
+            .is_some()
+    });
+    let used: BTreeSet<_> = script.0.iter().flat_map(|it| uses(&it.step)).collect();
     for step in script.0.iter_mut().map(|it| &mut it.step) {
         step.capture.retain(|name, _| used.contains(name));
         step.name.take_if(|name| !used.contains(name));
@@ -136,14 +168,22 @@ pub(super) fn tidied(mut script: Script) -> Option<Script> {
     Some(script).filter(|script| !script.0.is_empty())
 }
 
-fn variable(value: &Value) -> Option<&str> {
-    value.get(0).unwrap_or(value).as_str()?.strip_prefix("${")?.strip_suffix('}')
+/// The variables that a value names. `$${` is no variable, but a literal `${`.
+fn variables(value: &Value) -> Vec<String> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(variables).collect(),
+        Value::Object(all) => all.values().flat_map(variables).collect(),
+        Value::String(text) => {
+            let openings = text.match_indices("${").filter(|(at, _)| !text[..*at].ends_with('$'));
+            openings.filter_map(|(at, _)| Some(text[at + 2..].split_once('}')?.0.to_owned())).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn uses(step: &Step) -> Vec<String> {
-    let arguments = step.params.iter().flat_map(|params| crate::protocol::members(&params["arguments"]));
-    let names = [&step.cancel, &step.disconnect].into_iter().flatten().map(String::as_str);
-    names.chain(arguments.filter_map(|(_, value)| variable(value))).map(str::to_owned).collect()
+    let names = [&step.cancel, &step.disconnect, &step.await_].into_iter().flatten().filter(|name| *name != "*");
+    names.cloned().chain(step.params.iter().flat_map(variables)).collect()
 }
 
 /// Names, URIs and raw bytes stay as they are: a shorter one could name something else.
@@ -186,7 +226,7 @@ fn plainer(step: &Step, catalog: &Catalog) -> Vec<Step> {
         let tool = params["name"].as_str().and_then(|name| catalog.tools.get(name));
         let schema = tool.map(|tool| &tool.input);
         let keeps_links = |new: &Value| {
-            let linked = crate::protocol::members(arguments).filter(|(_, old)| variable(old).is_some());
+            let linked = crate::protocol::members(arguments).filter(|(_, old)| !variables(old).is_empty());
             linked.into_iter().all(|(name, old)| new.get(name).is_none_or(|new| new == old))
         };
         let smaller = schema.map_or_else(|| simpler(arguments), |schema| schema.simpler(arguments));

@@ -4,11 +4,12 @@ use mcp_assay_schema::Hints;
 use serde_json::{Value, json};
 
 use super::{
-    Dice, Offer,
+    Company, Dice, Offer,
     target::{Kind, Target},
 };
 use crate::{
     case::{Step, Wait},
+    event::Transport,
     protocol::{FIRST_FENCE_ID, INVENTED, List, meta},
 };
 
@@ -18,20 +19,72 @@ pub(super) struct Stage {
     pub hints: Hints,
     /// Counts the names and ids that must not repeat within a session.
     pub serial: usize,
-    /// How many of the odd ids this session has used.
-    pub odd_ids: usize,
+    /// In this session.
+    pub has_used_odd_ids: bool,
 }
 
 /// A kind of episode. It gives nothing where the server or the transport has no use for it.
 pub(super) struct Play {
     pub label: &'static str,
-    pub write: fn(&mut Stage) -> Option<Vec<Step>>,
+    pub write: Writer,
+    pub manner: Manner,
+    /// Its share of the time, beside the other plays.
+    pub weight: f64,
+    /// The turns that it has however long they take, since its share would hardly pay for one.
+    pub free_turns: usize,
+}
+
+pub(super) type Writer = fn(&mut Stage) -> Option<Vec<Step>>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Manner {
+    /// Plain requests, among any others.
+    Pipelined,
+    /// Plain requests whose order matters.
+    InOrder,
+    /// Plain requests that take long.
+    Background,
+    Alone,
+    /// Step by step, and mostly waiting.
+    Waiting,
+    /// In a session of its own.
+    Elsewhere,
+}
+
+impl Play {
+    pub const fn new(label: &'static str, write: Writer, manner: Manner, weight: f64) -> Self {
+        Self { label, write, manner, weight, free_turns: 0 }
+    }
+
+    pub const fn with_free_turns(self, free_turns: usize) -> Self {
+        Self { free_turns, ..self }
+    }
 }
 
 impl Stage {
-    pub fn unique(&mut self) -> String {
+    pub fn unique_number(&mut self) -> usize {
         self.serial += 1;
-        format!("fuzz-{}", self.serial)
+        self.serial
+    }
+
+    pub fn unique(&mut self) -> String {
+        format!("fuzz-{}", self.unique_number())
+    }
+
+    pub fn company(&mut self, manner: Manner) -> Company {
+        match manner {
+            Manner::Pipelined => Company::Pipelined,
+            Manner::Background => Company::Background,
+            Manner::Waiting => Company::Waiting,
+            // A pipe keeps the order by itself, mostly. Requests over HTTP overtake each other.
+            Manner::InOrder if self.dice.one_in(4) != (self.offer.transport == Transport::Stdio) => Company::Pipelined,
+            _ => Company::Alone,
+        }
+    }
+
+    /// Where the targets that fit are.
+    pub fn places(&self, fits: impl Fn(&Target) -> bool) -> Vec<usize> {
+        (0..self.offer.targets.len()).filter(|index| fits(&self.offer.targets[*index])).collect()
     }
 
     pub fn cheapest_method(&self) -> &'static str {
@@ -49,35 +102,46 @@ impl Stage {
     }
 
     /// A valid request for one of the targets that fit.
+    #[track_caller]
     pub fn call(&mut self, fits: impl Fn(&Target) -> bool) -> Option<(&'static str, Value)> {
-        let fitting = || (0..self.offer.targets.len()).filter(|index| fits(&self.offer.targets[*index]));
-        let index = fitting().nth(self.dice.below(fitting().count()))?;
-        let target = &mut self.offer.targets[index];
-        let usual = target.usual.clone().filter(|_| !self.dice.one_in(3));
-        let value = usual.unwrap_or_else(|| target.valid(&self.hints, &mut self.dice));
-        Some((target.method(), target.params(value)))
+        let fitting = self.places(fits);
+        let target = &mut self.offer.targets[*self.dice.one_of(&fitting)?];
+        let value = target.likely(&self.hints, &mut self.dice);
+        Some(target.call(value))
     }
 
+    #[track_caller]
     pub fn tool_call(&mut self) -> Option<(&'static str, Value)> {
-        self.call(|it| matches!(it.kind, Kind::Tool(_)) && !it.is_slow && !it.asks)
+        self.call(|it| it.is_tool() && it.habits.is_quick())
     }
 
     /// Any valid request that is answered at once.
+    #[track_caller]
     pub fn quick(&mut self) -> (&'static str, Value) {
-        let request = match self.dice.below(6) {
+        let request = match self.dice.below(8) {
             0 => self.list_method().map(|method| (method, json!({}))),
-            1 => self.dice.one_of(&self.offer.uris).map(|uri| ("resources/read", json!({"uri": uri}))),
-            2 => self.call(|it| !it.is_slow && !it.asks),
-            _ => self.tool_call(),
+            1 => self.listed_uri().map(|uri| ("resources/read", json!({"uri": uri}))),
+            2 | 3 => self.call(|it| !it.is_tool() && it.habits.is_quick()),
+            _ => None,
         };
+        // Not in a closure, which would hide the caller whose deck deals the tool.
+        let request = if request.is_some() { request } else { self.tool_call() };
         request.unwrap_or((self.cheapest_method(), json!({})))
+    }
+
+    pub fn listed_uri(&mut self) -> Option<Value> {
+        self.dice.one_of(&self.offer.uris).map(|uri| uri.as_str().into())
+    }
+
+    pub fn templated_uri(&mut self) -> Option<Value> {
+        self.call(|it| matches!(it.kind, Kind::Template(_))).map(|(_, mut params)| params["uri"].take())
     }
 
     /// A listed resource, one from a template, or one that does not exist.
     pub fn uri(&mut self) -> Value {
         let uri = match self.dice.below(6) {
-            0..4 => self.dice.one_of(&self.offer.uris).map(|uri| uri.as_str().into()),
-            4 => self.call(|it| matches!(it.kind, Kind::Template(_))).map(|(_, mut params)| params["uri"].take()),
+            0..4 => self.listed_uri(),
+            4 => self.templated_uri(),
             _ => None,
         };
         uri.unwrap_or(format!("{INVENTED}://nothing").into())
@@ -116,6 +180,14 @@ pub(super) fn pause(milliseconds: u64) -> Step {
 
 pub(super) fn unawaited(step: Step) -> Step {
     Step { wait: Wait::Never, ..step }
+}
+
+pub(super) fn named(name: &str, step: Step) -> Step {
+    Step { name: Some(name.to_owned()), ..step }
+}
+
+pub(super) fn cancel(name: &str) -> Step {
+    Step { cancel: Some(name.to_owned()), ..Step::default() }
 }
 
 pub(super) fn await_all() -> Step {

@@ -1,115 +1,27 @@
-//! The tools, prompts, templates and completions of a server, each as a schema to draw values from.
+//! A tool, prompt, template or completion: a schema to draw values from, and what is known of it.
 
-use std::{collections::HashSet, rc::Rc};
+use std::{collections::HashSet, rc::Rc, time::Duration};
 
 use iri_string::{
     spec::UriSpec,
     template::{UriTemplateStr, simple_context::SimpleContext},
 };
-use mcp_assay_schema::{Dialect, Hints, UserSchema};
-use mcp_assay_spec::Revision;
+use mcp_assay_schema::{Hints, UserSchema};
 use proptest::prelude::BoxedStrategy;
 use serde_json::{Map, Value, json};
 
-use super::{Dice, lead::Lead};
-use crate::{
-    event::Transport,
-    ledger::{Connection, Ledger},
-    protocol::{List, declares, elements, members},
-};
+use super::{Dice, follow::Source};
+use crate::protocol::members;
 
+const PAGERS: [&str; 8] = ["cursor", "pagetoken", "page_token", "continuation", "page", "offset", "token", "after"];
 const MAX_KEPT: usize = 64;
 /// A tool that echoes its input has no end of shapes.
 const MAX_SHAPES: usize = 1024;
-const MAX_VARIABLES: usize = 20;
-/// One in this many of the inputs breaks the schema.
+/// One in this many of the planned inputs breaks the schema, and far fewer of the random ones.
 const BROKEN_EVERY: usize = 6;
-
-/// What a server offers and we may touch.
-pub struct Offer {
-    pub revision: Revision,
-    pub transport: Transport,
-    pub(super) capabilities: Value,
-    pub(super) uris: Vec<String>,
-    pub(super) cursors: Vec<(String, String)>,
-    pub(super) targets: Vec<Target>,
-    /// The tools that 2025-11-25 lets run as tasks.
-    pub(super) task_tools: Vec<Target>,
-}
-
-impl Offer {
-    /// From the lists that a connection was shown. `permits` is asked about each name and URI.
-    pub fn new(ledger: &Ledger, connection: &Connection, permits: impl Fn(List, &str) -> bool) -> Self {
-        let catalog = ledger.catalog(connection.revision);
-        let capabilities = ledger.capabilities(connection).cloned().unwrap_or_default();
-        let permitted = |list, names: Vec<&String>| {
-            let mut names: Vec<_> = names.into_iter().filter(|name| permits(list, name)).cloned().collect();
-            names.sort();
-            names
-        };
-        let (mut targets, mut task_tools) = (Vec::new(), Vec::new());
-        for name in permitted(List::Tools, catalog.tools.keys().collect()) {
-            let tool = &catalog.tools[&name];
-            if matches!(tool.definition["execution"]["taskSupport"].as_str(), Some("optional" | "required")) {
-                task_tools.push(Target::new(format!("tool {name}"), Kind::Tool(name.clone()), tool.input.clone()));
-            }
-            if tool.definition["execution"]["taskSupport"] != "required" {
-                targets.push(Target::new(format!("tool {name}"), Kind::Tool(name), tool.input.clone()));
-            }
-        }
-        // Results of tools that need nothing hold values for the others.
-        targets.sort_by_key(|it| !elements(&it.schema.raw()["required"]).is_empty());
-        let completes = declares(&capabilities, "completions") || connection.revision == Revision::V2024_11_05;
-        for name in permitted(List::Prompts, catalog.prompts.keys().collect()) {
-            let arguments = elements(&catalog.prompts[&name]["arguments"]);
-            let reference = json!({"type": "ref/prompt", "name": name});
-            targets.extend(Target::completions(&reference, &name, arguments).filter(|_| completes));
-            targets.push(Target::new(format!("prompt {name}"), Kind::Prompt(name), texts(arguments)));
-        }
-        for text in permitted(List::Templates, catalog.templates.iter().collect()) {
-            // A server may fetch such a URI, and our values could make it name any host.
-            let is_local = !text.starts_with(['{']) && !text.to_ascii_lowercase().starts_with("http");
-            let Some(template) = UriTemplateStr::new(&text).ok().filter(|_| is_local) else { continue };
-            let variables = template.variables().map(|it| json!({"name": it.as_str(), "required": true}));
-            let (variables, reference) = (Vec::from_iter(variables), json!({"type": "ref/resource", "uri": text}));
-            targets.extend(Target::completions(&reference, &text, &variables).filter(|_| completes));
-            targets.push(Target::new(format!("template {text}"), Kind::Template(text), texts(&variables)));
-        }
-        let mut cursors = Vec::from_iter(catalog.cursors.iter().cloned());
-        cursors.sort();
-        Self {
-            revision: connection.revision,
-            transport: connection.transport,
-            uris: permitted(List::Resources, catalog.resources.iter().collect()),
-            capabilities,
-            cursors,
-            targets,
-            task_tools,
-        }
-    }
-
-    /// Has a tool tried with these arguments before any that are generated.
-    pub fn suggest(&mut self, tool: &str, arguments: Value) {
-        let target = self.targets.iter_mut().find(|it| matches!(&it.kind, Kind::Tool(name) if name == tool));
-        target.into_iter().for_each(|target| target.kept.push(arguments.clone()));
-    }
-
-    pub(super) fn declares(&self, path: &str) -> bool {
-        declares(&self.capabilities, path)
-    }
-}
-
-/// The schema of an object with a string for each of a prompt's arguments.
-fn texts(arguments: &[Value]) -> UserSchema {
-    let named = || arguments.iter().take(MAX_VARIABLES).filter_map(|it| Some((it["name"].as_str()?, it)));
-    let text = |it: &Value| json!({"type": "string", "description": it["description"].as_str().unwrap_or_default()});
-    let properties: Map<_, _> = named().map(|(name, it)| (name.to_owned(), text(it))).collect();
-    let required: HashSet<_> = named().filter(|(_, it)| it["required"] == true).map(|(name, _)| name).collect();
-    let required = Vec::from_iter(properties.keys().filter(|name| required.contains(name.as_str())));
-    let schema =
-        json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false});
-    UserSchema::new(&schema, Dialect::Draft2020)
-}
+const BROKEN_SELDOM: usize = 24;
+/// Until this many planned values are sent, a target has a full share however small it is.
+const FOREMOST: usize = 80;
 
 pub(super) enum Kind {
     Tool(String),
@@ -123,35 +35,79 @@ pub(super) struct Target {
     pub label: Rc<str>,
     pub kind: Kind,
     pub schema: UserSchema,
-    pub is_slow: bool,
-    /// It asks the client for something, which takes a conversation of its own.
-    pub asks: bool,
+    /// The argument that says which page of results to give.
+    pub pager: Option<String>,
+    pub habits: Habits,
+    pub source: Source,
     /// The first value that succeeded.
     pub usual: Option<Value>,
-    /// A recent result, whose values other calls can use.
-    pub lead: Option<Rc<Lead>>,
     /// Values that drew a new shape of reply.
     kept: Vec<Value>,
     shapes: HashSet<u64>,
-    /// The systematic values still to be sent, last first.
-    planned: Option<Vec<Value>>,
+    /// Boundaries and broken constraints in a fixed order, and how many of them have been sent.
+    plan: Option<Vec<Value>>,
+    sent: usize,
     broken: Option<Vec<Value>>,
     strategy: Option<BoxedStrategy<Value>>,
 }
 
-impl Target {
-    fn new(label: String, kind: Kind, schema: UserSchema) -> Self {
-        let (usual, lead, kept, shapes, planned, broken, strategy) = Default::default();
-        let (label, is_slow, asks) = (label.into(), false, false);
-        Self { label, kind, schema, is_slow, asks, usual, lead, kept, shapes, planned, broken, strategy }
+/// What its replies have shown.
+#[derive(Default)]
+pub(super) struct Habits {
+    /// Its plainest call is not worth waiting for.
+    pub is_slow: bool,
+    /// While it works, the server answers nothing else.
+    pub blocks: bool,
+    /// It asks the client for something, which takes a conversation of its own.
+    pub asks: bool,
+    /// Its replies are too large to ask for more than a few.
+    pub is_huge: bool,
+    pub reports_progress: bool,
+    /// Under the tasks extension; `None` until it has been tried.
+    pub runs_as_task: Option<bool>,
+    /// A value on which it takes long enough to be interrupted, and how long if that is known.
+    pub lengthy: Option<(Value, Option<Duration>)>,
+    pub successes: usize,
+    pub refusals: usize,
+    pub refusals_running: usize,
+}
+
+impl Habits {
+    pub fn is_quick(&self) -> bool {
+        !self.is_slow && !self.asks && !self.is_huge
     }
 
-    fn completions(reference: &Value, owner: &str, arguments: &[Value]) -> impl Iterator<Item = Self> {
-        arguments.iter().take(MAX_VARIABLES).filter_map(|it| it["name"].as_str()).map(move |name| {
-            let only = |it: &Value| json!({"name": it["name"], "required": it["name"] == name});
-            let schema = texts(&Vec::from_iter(arguments.iter().map(only)));
-            Self::new(format!("completion of {owner}"), Kind::Completion(reference.clone(), name.to_owned()), schema)
-        })
+    /// Whether it refuses a good part of the valid values, as a tool does that looks something up.
+    pub fn is_picky(&self) -> bool {
+        self.refusals * 4 >= self.successes
+    }
+}
+
+impl Target {
+    pub fn new(label: String, kind: Kind, schema: UserSchema) -> Self {
+        let (habits, source, usual, kept, shapes, plan, sent, broken, strategy) = Default::default();
+        let names = || members(&schema.raw()["properties"]).map(|(name, _)| name);
+        let ending_in = |ending: &str| names().find(|name| name.to_ascii_lowercase().ends_with(ending)).cloned();
+        let pager = PAGERS.into_iter().find_map(ending_in).filter(|_| matches!(kind, Kind::Tool(_)));
+        Self {
+            label: label.into(),
+            kind,
+            pager,
+            schema,
+            habits,
+            source,
+            usual,
+            kept,
+            shapes,
+            plan,
+            sent,
+            broken,
+            strategy,
+        }
+    }
+
+    pub fn is_tool(&self) -> bool {
+        matches!(self.kind, Kind::Tool(_))
     }
 
     pub fn method(&self) -> &'static str {
@@ -163,9 +119,11 @@ impl Target {
         }
     }
 
-    /// How much there is to explore in it.
+    /// How much there is left to explore in it.
     pub fn weight(&self) -> f64 {
         match self.kind {
+            _ if self.habits.is_huge => 0.001,
+            _ if self.plan.as_ref().is_none_or(|plan| self.sent < plan.len().min(FOREMOST)) => 1.0,
             Kind::Tool(_) if self.schema.raw()["properties"].as_object().is_some_and(Map::is_empty) => 0.2,
             Kind::Tool(_) => 1.0,
             Kind::Prompt(_) | Kind::Template(_) => 0.3,
@@ -190,6 +148,22 @@ impl Target {
         }
     }
 
+    /// Whether these are the params of this template or completion.
+    pub fn could_give(&self, params: &Value) -> bool {
+        match &self.kind {
+            Kind::Template(template) => {
+                let stem = template.split('{').next().unwrap_or_default();
+                params["uri"].as_str().is_some_and(|uri| uri.starts_with(stem))
+            }
+            Kind::Completion(reference, name) => params["ref"] == *reference && params["argument"]["name"] == **name,
+            Kind::Tool(_) | Kind::Prompt(_) => false,
+        }
+    }
+
+    pub fn call(&self, value: Value) -> (&'static str, Value) {
+        (self.method(), self.params(value))
+    }
+
     /// The value that is most likely to succeed.
     pub fn plain(&self, hints: &Hints) -> Value {
         let example = || self.schema.valid_examples(hints).into_iter().find(Value::is_object);
@@ -199,24 +173,54 @@ impl Target {
         }
     }
 
-    /// Boundaries and broken constraints in a fixed order, of which this is part `part.0` of `part.1`.
+    pub fn suggest(&mut self, value: Value) {
+        self.kept.push(value);
+    }
+
+    /// Takes the first value that succeeds. What was planned around one that fails is planned again.
+    pub fn succeed_with(&mut self, value: Value) {
+        self.usual = Some(value);
+        (self.plan, self.sent, self.broken) = (None, 0, None);
+    }
+
+    /// The generator that is part `part.0` of `part.1` starts with its own share of the plan.
     pub fn next_planned(&mut self, hints: &Hints, part: (usize, usize)) -> Option<Value> {
-        if self.planned.is_none() {
-            let (mut broken, mut all) = (self.broken(hints).to_vec().into_iter(), self.kept.clone());
-            for (index, valid) in self.schema.boundary_examples(hints).into_iter().enumerate() {
+        let (sent, (own, parts)) = (self.sent, part);
+        let plan = self.plan(hints);
+        let rows = plan.len().div_ceil(parts).max(1);
+        let place = (sent % rows * parts + (own + sent / rows) % parts).min(plan.len().checked_sub(1)?);
+        let value = (sent < rows * parts).then(|| plan[place].clone())?;
+        self.sent += 1;
+        Some(value)
+    }
+
+    /// Any planned value, the most telling most often.
+    pub fn any_planned(&mut self, hints: &Hints, dice: &mut Dice) -> Option<Value> {
+        let (plan, most) = (self.plan(hints), dice.pick([FOREMOST / 4, FOREMOST, usize::MAX]));
+        dice.one_of(&plan[..plan.len().min(most)]).cloned()
+    }
+
+    fn plan(&mut self, hints: &Hints) -> &[Value] {
+        if self.plan.is_none() {
+            let (mut broken, mut all) =
+                (self.broken(hints).to_vec().into_iter(), Vec::from_iter(self.kept.first().cloned()));
+            for (index, valid) in
+                self.schema.boundary_examples_around(&self.plain(hints), hints).into_iter().enumerate()
+            {
                 all.push(valid);
                 all.extend((index % BROKEN_EVERY == 1).then(|| broken.next()).flatten());
             }
             all.extend(broken);
-            self.planned = Some(all.into_iter().skip(part.0).step_by(part.1).rev().collect());
+            self.plan = Some(all);
         }
-        self.planned.as_mut()?.pop()
+        self.plan.as_deref().unwrap_or_default()
     }
 
     fn broken(&mut self, hints: &Hints) -> &[Value] {
         if self.broken.is_none() {
-            let examples = self.schema.invalid_examples(&self.plain(hints));
-            self.broken = Some(examples.into_iter().map(|it| it.value).collect());
+            let plain = self.plain(hints);
+            let examples = self.schema.invalid_examples(&plain).into_iter().map(|it| it.value);
+            self.broken = Some(examples.chain(mistyped(&plain)).collect());
         }
         self.broken.as_deref().unwrap_or_default()
     }
@@ -230,9 +234,14 @@ impl Target {
         dice.draw(strategy).unwrap_or(json!({}))
     }
 
+    /// A valid value that is likely to succeed.
+    pub fn likely(&mut self, hints: &Hints, dice: &mut Dice) -> Value {
+        self.usual.clone().filter(|_| !dice.one_in(3)).unwrap_or_else(|| self.valid(hints, dice))
+    }
+
     /// Mostly a valid value.
     pub fn any(&mut self, hints: &Hints, dice: &mut Dice) -> Value {
-        let broken = dice.one_in(BROKEN_EVERY * 4).then(|| dice.one_of(self.broken(hints)).cloned());
+        let broken = dice.one_in(BROKEN_SELDOM).then(|| dice.one_of(self.broken(hints)).cloned());
         broken.flatten().unwrap_or_else(|| self.valid(hints, dice))
     }
 
@@ -247,6 +256,18 @@ impl Target {
             _ => self.kept.push(value),
         }
     }
+}
+
+/// Each member as what code that trusts its input trips over. None of these can name a host or a wait.
+fn mistyped(plain: &Value) -> impl Iterator<Item = Value> {
+    [json!(null), json!([null]), json!(true)].into_iter().flat_map(move |other| {
+        let with_other = move |(name, _): (&String, &Value)| {
+            let mut value = plain.clone();
+            value[name] = other.clone();
+            value
+        };
+        members(plain).map(with_other)
+    })
 }
 
 fn expand(template: &str, variables: &Value) -> String {

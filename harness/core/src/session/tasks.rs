@@ -2,23 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    stage::{Stage, await_all, pause, request, unawaited},
-    target::Kind,
-};
+use super::stage::{Manner, Play, Stage, pause, request, unawaited};
 use crate::{
     case::Step,
-    protocol::{meta, task},
+    protocol::{INVENTED, meta, task},
 };
 
-/// Gives nothing, and draws nothing, on a server without tasks. The last request cancels the task.
-pub(super) fn sequence(stage: &mut Stage) -> Option<Vec<Step>> {
+pub(super) const PLAYS: &[Play] = &[Play::new("tasks", sequence, Manner::Waiting, 8.0).with_free_turns(12)];
+
+/// Whatever else it does, it cancels the task that it starts.
+fn sequence(stage: &mut Stage) -> Option<Vec<Step>> {
     let is_extension = stage.offer.revision.is_stateless();
     let can_cancel = match is_extension {
         true => task::has_extension(&stage.offer.capabilities),
         false => stage.offer.declares("tasks.cancel") && !stage.offer.task_tools.is_empty(),
     };
-    (can_cancel && !stage.dice.one_in(3)).then_some(())?;
+    can_cancel.then_some(())?;
     let declared = |mut step: Step| {
         let declaration = json!({"extensions": {task::EXTENSION: {}}});
         step.meta.extend(is_extension.then(|| (meta::CAPABILITIES.to_owned(), declaration)));
@@ -36,28 +35,41 @@ pub(super) fn sequence(stage: &mut Stage) -> Option<Vec<Step>> {
     };
     let mut steps = vec![call];
     for _ in 0..stage.dice.below(8) {
-        steps.push(match stage.dice.below(6) {
-            0 => pause(stage.dice.pick([1, 5, 25])),
+        steps.push(match stage.dice.roll(8) {
+            0 => pause(stage.dice.pick([1, 1, 5, 5, 25, 150])),
             1 => naming("tasks/cancel"),
-            2 if is_extension => naming("tasks/update"),
+            2 | 3 if is_extension => naming("tasks/update"),
             2 => unawaited(naming("tasks/result")),
-            3 => unawaited(naming("tasks/get")),
+            3 if stage.offer.declares("tasks.list") => request(("tasks/list", json!({}))),
+            4 => unawaited(naming("tasks/get")),
+            5 => {
+                let unknown = stage.dice.pick(["${task}-", "", "constructor", INVENTED]);
+                Step {
+                    params: Some(json!({"taskId": unknown})),
+                    ..naming(stage.dice.pick(["tasks/get", "tasks/cancel"]))
+                }
+            }
             _ => naming("tasks/get"),
         });
     }
-    steps.extend([naming("tasks/cancel"), await_all()]);
+    steps.push(naming("tasks/cancel"));
+    let afterwards = if is_extension { "tasks/update" } else { "tasks/result" };
+    steps.extend(stage.dice.pick([None, Some("tasks/get"), Some("tasks/cancel"), Some(afterwards)]).map(naming));
     Some(steps)
 }
 
-/// Under the extension the server decides, so the episode ends early if the call gives no task.
+/// Under the extension the server decides, so each tool is tried, and the episode ends if no task comes.
 fn creation(stage: &mut Stage) -> Option<Value> {
     if stage.offer.revision.is_stateless() {
-        return Some(stage.call(|it| matches!(it.kind, Kind::Tool(_)) && !it.asks)?.1);
+        let untried = stage.dice.one_in(2).then(|| stage.call(|it| it.is_tool() && it.habits.runs_as_task.is_none()));
+        let known = |stage: &mut Stage| stage.call(|it| it.habits.runs_as_task == Some(true));
+        return Some(untried.flatten().or_else(|| known(stage))?.1);
     }
     let index = stage.dice.below(stage.offer.task_tools.len());
     let target = &mut stage.offer.task_tools[index];
-    let arguments = target.valid(&stage.hints, &mut stage.dice);
+    let planned = stage.dice.one_in(3).then(|| target.any_planned(&stage.hints, &mut stage.dice)).flatten();
+    let arguments = planned.unwrap_or_else(|| target.valid(&stage.hints, &mut stage.dice));
     let mut params = target.params(arguments);
-    params["task"] = stage.dice.pick([json!({}), json!({"ttl": 1}), json!({"ttl": 60_000})]);
+    params["task"] = stage.dice.pick([json!({}), json!({"ttl": 0}), json!({"ttl": 1}), json!({"ttl": 60_000})]);
     Some(params)
 }

@@ -42,17 +42,42 @@ pub(super) fn sampled(form: &Form) -> Vec<Value> {
 
 /// What the server has shown under this name.
 pub(super) fn hinted(form: &Form, hints: &Hints) -> Vec<Value> {
-    let convert = |hint: &Value| match (&form.kind, hint) {
-        (Kind::Text(_), Value::Number(number)) => Some(number.to_string().into()),
-        (Kind::Number(_), Value::String(text)) => text.parse::<i64>().ok().map(Value::from),
-        _ => Some(hint.clone()),
-    };
+    hints_for(form, hints).into_iter().filter_map(|hint| fitted(form, hint)).collect()
+}
+
+/// The same as the server showed them, whether or not they fit.
+pub(super) fn hints_for<'a>(form: &Form, hints: &'a Hints) -> Vec<&'a Value> {
     match form.role {
         Role::Wait { .. } | Role::Timeout { .. } | Role::Quantity(_) | Role::Port | Role::Sql => Vec::new(),
-        _ => {
-            let hints = hints.for_name(&form.name).into_iter();
-            hints.filter_map(|hint| harmless(form, &convert(hint)?)).collect()
+        _ => hints.for_name(&form.name),
+    }
+}
+
+/// A value from a result in the type that the form wants, if it is valid and harmless there.
+pub(super) fn fitted(form: &Form, shown: &Value) -> Option<Value> {
+    match (&form.kind, shown) {
+        (Kind::Text(text), _) if text.has_format && !shown.as_str().is_some_and(|it| keeps_format(form.role, it)) => {
+            None
         }
+        (Kind::Text(_), Value::Number(number)) => harmless(form, &number.to_string().into()),
+        (Kind::Number(_), Value::String(text)) => harmless(form, &text.parse::<i64>().ok()?.into()),
+        _ => harmless(form, shown),
+    }
+}
+
+/// Our validator asserts no `format`, but a server's does. This goes by the look of the usual value.
+fn keeps_format(role: Role, text: &str) -> bool {
+    let layout = |text: &str| text.replace(|it: char| it.is_ascii_hexdigit(), "0");
+    match role {
+        Role::Moment(usual, _) if usual.ends_with('Z') => {
+            let has_zone = text.ends_with('Z')
+                || text.len().checked_sub(6).and_then(|at| text.get(at..=at)).is_some_and(|it| "+-".contains(it));
+            has_zone && layout(text).starts_with(layout(usual).trim_end_matches('Z'))
+        }
+        Role::Moment(usual, _) | Role::Like(usual) => layout(text) == layout(usual),
+        Role::Url => text.contains(':') && !text.contains(' '),
+        Role::Email => text.contains('@'),
+        _ => true,
     }
 }
 

@@ -12,6 +12,7 @@ const MAX_TEXT_BYTES: usize = 200;
 const MAX_JSON_TEXT_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 12;
 const MAX_ITEMS: usize = 8;
+const ROOMY: usize = 100;
 const MAX_VISITS: usize = 2000;
 const SECRET_WORDS: &str = "password passwd secret token credential authorization cookie apikey";
 
@@ -20,9 +21,19 @@ const SECRET_WORDS: &str = "password passwd secret token credential authorizatio
 pub struct Hints {
     /// Keyed by a name's words run together, so that `ticket_id` and `ticketId` are one.
     values: BTreeMap<String, Vec<Value>>,
+    is_roomy: bool,
 }
 
 impl Hints {
+    /// Hints that keep a whole page of a list, and not just its first few items.
+    pub fn roomy() -> Self {
+        Self { is_roomy: true, ..Self::default() }
+    }
+
+    fn room(&self, usual: usize) -> usize {
+        if self.is_roomy { ROOMY } else { usual }
+    }
+
     /// Remembers the strings and numbers in `value`, and in JSON that its strings hold.
     pub fn learn(&mut self, value: &Value) {
         self.visit(value, "", "", 0, &mut MAX_VISITS.clone());
@@ -49,7 +60,7 @@ impl Hints {
         *visits -= 1;
         match value {
             Value::Array(items) => {
-                for item in items.iter().take(MAX_ITEMS) {
+                for item in items.iter().take(self.room(MAX_ITEMS)) {
                     self.visit(item, owner, name, depth + 1, visits);
                 }
             }
@@ -82,8 +93,9 @@ impl Hints {
         };
         for key in [words.concat()].into_iter().chain(other) {
             if self.values.len() < MAX_NAMES || self.values.contains_key(&key) {
+                let room = self.room(MAX_VALUES_PER_NAME);
                 let known = self.values.entry(key).or_default();
-                if known.len() < MAX_VALUES_PER_NAME && !known.contains(value) {
+                if known.len() < room && !known.contains(value) {
                     known.push(value.clone());
                 }
             }
@@ -99,9 +111,10 @@ fn is_data(name: &str, siblings: &Map<String, Value>) -> bool {
     let words = words(name);
     let is_secret = words.iter().any(|word| is_in(SECRET_WORDS, word))
         || words.len() > 1 && words.last().is_some_and(|last| last == "key");
+    let is_for_paging = words.iter().any(|word| is_in("page next continuation", word));
     let is_protocol = is_in("_meta resultType ttlMs cacheScope annotations", name)
         || is_in("type data mimeType", name) && is_content_block(siblings);
-    !is_secret && !is_protocol
+    (!is_secret || is_for_paging) && !is_protocol
 }
 
 fn is_content_block(members: &Map<String, Value>) -> bool {

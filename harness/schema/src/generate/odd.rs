@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{
+    edit,
     form::{Form, Kind, MAX_SAFE_INTEGER, Range, Text, number},
     guess::{self, with_length},
     pattern::Fixed,
@@ -10,66 +11,120 @@ use super::{
     role::Role,
 };
 
+/// The most telling first.
 pub(super) const TEXTS: &[&str] = &[
     "",
     "a\0b",
     "😀",
-    "a\u{2028}b\u{2029}c",
+    "(",
+    " ",
     "a\nb",
+    "constructor",
     r#"{"a":1}"#,
+    "%",
+    "a\u{2028}b\u{2029}c",
+    "a\\",
+    "\"",
+    "é漢字",
+    "123",
+    "[a-",
+    "*",
+    "it's",
+    "__proto__",
     "[1]",
     "null",
-    "(",
-    "[a-",
-    "a\\",
-    "it's",
-    "\"",
-    " ",
-    "123",
-    "true",
-    "é漢字",
-    "*",
-    "%",
-    "%s {0} $1",
+    "a,b;c/d:e.f|g=h",
+    "%s {0} $1 $& ${a} {{a}}",
     "a\r\n\r\nb\r",
+    " a\t b  c ",
+    "İßǅ",
     "\u{85}\u{1b}\u{7f}",
-    " a\t",
+    "0",
+    "true",
     "\u{feff}a",
     "e\u{301}\u{200d}\u{202e}",
-    "İßǅ",
-    "\u{ffff}\u{10ffff}",
     "<a>&",
-    "a,b;c/d:e",
     "-1",
+    "A",
+    "!?#@~^`+",
+    "{{",
+    "a//b/../c/",
+    ",",
+    ".",
+    ")",
+    "%41%zz",
     "1.5",
     "NaN",
+    "\n",
+    "\u{ffff}\u{10ffff}",
     "٣",
-    "constructor",
+    "a\u{a0}\u{200b}",
+    "007",
+    "1e999",
+    "99999999999999999999",
+    "undefined",
+    "toString",
+    "a a",
+    "{",
+    "a:",
 ];
-const LENGTHS: [usize; 5] = [1, 256, 1025, 8193, 66_000];
+/// These go before the long texts.
+const FOREMOST_TEXTS: usize = 8;
+/// Names of members that collide with what a language or a path syntax gives meaning to.
+pub(super) const NAMES: &[&str] = &["__proto__", "a.b", "length", "toJSON", "hasOwnProperty", "$ref"];
+const LENGTHS: [usize; 7] = [1025, 66_000, 1, 256, 8193, 64, 255];
+const WIDE_LENGTH: usize = 1025;
+/// What is repeated to give many words, lines, fields or levels.
+pub(super) const UNITS: [&str; 7] = ["a ", "a\n", "a,", "(", "a/", "9", " "];
+const REPEATS: usize = 300;
+const MAX_QUOTED_BYTES: usize = 40;
+const MAX_VARIATIONS: usize = 8;
 
-const DATES: [&str; 5] = ["2024-02-29", "1970-01-01", "1969-12-31", "0001-01-01", "9999-12-31"];
+const DATES: [&str; 10] = [
+    "2024-02-29",
+    "1969-12-31",
+    "9999-12-31",
+    "1970-01-01",
+    "0001-01-01",
+    "2023-01-31",
+    "2038-01-20",
+    "2024-03-31",
+    "2021-01-03",
+    "2000-02-29",
+];
 const TIMES: [&str; 4] = ["00:00:00Z", "23:59:59.999999999Z", "12:00:00+14:00", "00:00:00-00:30"];
 
-const NUMBERS: [f64; 18] = [
+/// These go before the neighbours of the limits.
+const FOREMOST_NUMBERS: usize = 6;
+const NUMBERS: [f64; 28] = [
     0.0,
     -1.0,
     1.0,
     0.5,
-    -0.5,
-    0.1,
-    100.0,
-    256.0,
-    1000.0,
-    65_536.0,
-    2_147_483_647.0,
+    MAX_SAFE_INTEGER,
     2_147_483_648.0,
+    100.0,
+    0.1,
+    1000.0,
+    -0.5,
+    256.0,
+    65_536.0,
+    1e21,
+    1e-7,
+    2_147_483_647.0,
     -2_147_483_649.0,
     4_294_967_296.0,
-    MAX_SAFE_INTEGER,
     -MAX_SAFE_INTEGER,
-    1e-7,
-    1e21,
+    10.0,
+    255.0,
+    128.0,
+    1024.0,
+    65_535.0,
+    32_768.0,
+    1e6,
+    1.005,
+    60.0,
+    360.0,
 ];
 
 /// The odd values that a scalar form admits, most telling first.
@@ -118,18 +173,55 @@ fn texts(form: &Form, text: &Text) -> Vec<String> {
     }
     let limits = [text.length.min, text.length.max];
     all.extend(limits.iter().filter_map(|&length| with_length(form.role, usual, length)));
-    for odd in TEXTS.iter().filter_map(|odd| embedded(form.role, odd)) {
-        all.extend(with_length(form.role, &odd, text.length.nearest(odd.chars().count())));
-    }
-    all.extend(LENGTHS.iter().filter_map(|&length| with_length(form.role, usual, length)));
+    let fitted = |odd: &str| {
+        let odd = embedded(form.role, odd)?;
+        with_length(form.role, &odd, text.length.nearest(odd.chars().count()))
+    };
     // Limits count characters, so these are longer than they look in bytes or UTF-16 units.
-    let wide = text.length.max.min(LENGTHS[2]);
-    let wide = ["😀".repeat(wide), format!("a{}", "é".repeat(wide.saturating_sub(1)))];
-    all.extend(wide.iter().filter_map(|wide| embedded(form.role, wide)));
+    let wide = text.length.max.min(WIDE_LENGTH);
+    let wide =
+        ["😀".repeat(wide), format!("a{}", "é".repeat(wide.saturating_sub(1))), format!("a{}", "😀".repeat(wide))];
+    let long = LENGTHS.iter().filter_map(|&length| with_length(form.role, usual, length));
+    let repeated = UNITS.iter().filter_map(|unit| fitted(&unit.repeat(REPEATS)));
+    let long = edit::in_turns([long.collect(), wide.iter().filter_map(|it| fitted(it)).collect(), repeated.collect()]);
+    let is_free = form.role == Role::Free;
+    let mut own: Vec<_> = quoted_in(&form.description).filter(|_| is_free).map(str::to_owned).collect();
+    if is_free || matches!(form.role, Role::Like(_) | Role::Id | Role::Moment(..)) {
+        let samples = form.samples.iter().filter_map(Value::as_str);
+        own.extend(samples.chain([usual]).take(2).flat_map(variations));
+    }
+    let (foremost, rest) = TEXTS.split_at(FOREMOST_TEXTS);
+    all.extend(foremost.iter().filter_map(|odd| fitted(odd)));
+    all.extend(edit::in_turns([long.collect(), rest.iter().filter_map(|odd| fitted(odd)).collect(), own]));
     for pattern in &text.patterns {
         let choices = (0..8).flat_map(|pick| [0, 3, 300].map(|n| Fixed { pick, extra_repeats: n }));
         all.extend(choices.filter_map(|mut choices| pattern.sample(&mut choices)));
     }
+    all
+}
+
+/// What a description puts in quotes, which is often a word with a meaning of its own.
+fn quoted_in(description: &str) -> impl Iterator<Item = &str> {
+    let quoted = ['"', '`', '\''].into_iter().flat_map(|quote| description.split(quote).skip(1).step_by(2));
+    // A command-line option could make the tool do anything.
+    quoted.filter(|text| text.len() <= MAX_QUOTED_BYTES && !text.starts_with('-')).take(MAX_VARIATIONS)
+}
+
+/// A text with a syntax, cut at each of its separators, with one doubled, or with another number in it.
+fn variations(usual: &str) -> Vec<String> {
+    let mut all = vec![usual.to_uppercase(), format!(" {usual} ")];
+    for (at, separator) in usual.match_indices(|it: char| !it.is_alphanumeric()).take(MAX_VARIATIONS) {
+        let (before, after) = (&usual[..at], &usual[at + separator.len()..]);
+        let (cut, swapped) = (format!("{before}{separator}"), format!("{after}{separator}{before}"));
+        all.extend([format!("{cut}{separator}{after}"), cut, before.to_owned(), swapped]);
+    }
+    let is_digit = |it: char| it.is_ascii_digit();
+    let starts = usual.match_indices(is_digit).map(|(at, _)| at).filter(|at| !usual[..*at].ends_with(is_digit));
+    for at in starts.take(MAX_VARIATIONS) {
+        let (before, after) = (&usual[..at], usual[at..].trim_start_matches(is_digit));
+        all.extend(["0", "99", "99999999999"].map(|number| format!("{before}{number}{after}")));
+    }
+    all.retain(|text| !text.starts_with('-'));
     all
 }
 
@@ -152,6 +244,9 @@ fn well_formed(role: Role) -> Vec<String> {
             "https://[2001:db8::1]/",
             "data:,",
         ]),
+        Role::Like(usual) if usual == super::role::USUAL_UUID => {
+            all(&["00000000-0000-0000-0000-000000000000", "FFFFFFFF-FFFF-4FFF-BFFF-FFFFFFFFFFFF"])
+        }
         Role::Email => all(&["a@b.invalid", "First.Last+tag@a.b.example.invalid"]),
         Role::Host => all(&["a.invalid", "xn--9ca.invalid", "A-1.b.example.invalid"]),
         Role::Ipv4 => all(&["192.0.2.0", "192.0.2.255"]),
@@ -167,7 +262,9 @@ fn numbers(role: Role, range: Range) -> Vec<Value> {
     }
     let limits = [range.low, range.high].into_iter().filter(|limit| limit.abs() < f64::MAX);
     let inside = [range.low + 1.0, range.high - 1.0].into_iter().filter(|n| n.abs() < f64::MAX);
-    let ordinary = limits.chain(NUMBERS).chain(inside).filter_map(|wanted| range.nearest(wanted));
+    let (foremost, rest) = NUMBERS.split_at(FOREMOST_NUMBERS);
+    let wanted = limits.chain(foremost.iter().copied()).chain(inside).chain(rest.iter().copied());
+    let ordinary = wanted.filter_map(|wanted| range.nearest(wanted));
     let mut all: Vec<_> = ordinary.map(number).collect();
     // These have no exact `f64`, or are integers written as a float.
     all.extend([(1_i64 << 53) + 1, i64::MAX, i64::MIN].map(Value::from));

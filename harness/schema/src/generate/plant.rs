@@ -1,54 +1,119 @@
-//! Puts values from one result into the arguments of the next call.
+//! Edits that make one call bear on another: values from a result, and time to overlap.
+
+use std::time::Duration;
 
 use proptest::test_runner::TestRng;
 use serde_json::Value;
 
 use super::{
-    Hints,
-    form::{Form, Kind},
+    Hints, edit,
+    form::{Form, Kind, Member, number},
     guess,
-    model::ROOT,
+    model::{Model, ROOT},
     odd,
     random::below,
-    role::Role,
+    role::{Role, is_in, words},
 };
 use crate::UserSchema;
 
+/// The last words of names whose values stand for something on the server.
+const HANDLE_WORDS: &str = "id uuid guid handle key token ref cursor slug";
+const WANTED_WAIT: Duration = Duration::from_millis(80);
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
 impl UserSchema {
     /// `value` with members taken from `hints` by their names, and still valid. Where no name fits,
-    /// one of `unnamed` goes into a text member. `None` if nothing could be put in.
+    /// text members get one of `unnamed`. `None` if nothing could be put in.
     pub fn plant(&self, value: &Value, hints: &Hints, unnamed: &[Value], rng: &mut TestRng) -> Option<Value> {
         let model = self.model()?;
-        let Kind::Object(object) = &model.form_of(ROOT, value)?.kind else { return None };
-        let (mut named, mut guessed) = (Vec::new(), Vec::new());
-        for member in &object.members {
+        let (mut handles, mut named, mut guessed) = (Vec::new(), Vec::new(), Vec::new());
+        for member in members(model, value) {
             let Some(outer) = model.place(member.place).forms.first() else { continue };
-            let (form, is_list) = match &outer.kind {
-                Kind::Array(array) => (model.place(array.items).forms.first().unwrap_or(outer), true),
-                _ => (outer, false),
+            let (form, count) = match &outer.kind {
+                Kind::Array(array) => (
+                    model.place(array.items).forms.first().unwrap_or(outer),
+                    Some(array.length.nearest(1 + below(rng, 3))),
+                ),
+                _ => (outer, None),
             };
-            let fitted = |part: Value| (&member.name, if is_list { vec![part].into() } else { part });
-            let mut known = guess::hinted(form, hints);
-            if !known.is_empty() {
-                let is_wanted = form.role == Role::Id || below(rng, 4) > usize::from(!member.is_required);
-                named.extend(is_wanted.then(|| fitted(known.swap_remove(below(rng, known.len())))));
-            } else if let Some(word) = unnamed.get(below(rng, unnamed.len())).filter(|_| takes_any_word(form)) {
-                let list = if form.role == Role::Id { &mut named } else { &mut guessed };
-                list.extend(guess::harmless(form, word).map(fitted));
+            let mut shown = guess::hints_for(form, hints);
+            let list = match (is_handle(form), shown.is_empty()) {
+                (true, _) => &mut handles,
+                (_, false) => &mut named,
+                (_, true) => &mut guessed,
+            };
+            if shown.is_empty() && takes_any_word(form) {
+                shown.extend(unnamed);
+            }
+            let mut draw = || guess::fitted(form, shown.get(below(rng, shown.len()))?);
+            let part = match count {
+                Some(count) => (0..count).map(|_| draw()).collect(),
+                None => draw(),
+            };
+            list.extend(part.map(|part| (&member.name, part)));
+        }
+        // Beside a handle, the other members mostly keep the odd values that they came with.
+        for (mut others, may_take_all) in [(named, handles.is_empty()), (guessed, below(rng, 4) == 0)] {
+            if !others.is_empty() && (handles.is_empty() || below(rng, 4) == 0) {
+                handles.push(others.swap_remove(below(rng, others.len())));
+                handles.extend(others.into_iter().filter(|_| may_take_all && below(rng, 4) > 0));
             }
         }
-        if !guessed.is_empty() && (named.is_empty() || below(rng, 4) == 0) {
-            named.push(guessed.swap_remove(below(rng, guessed.len())));
-        }
-        named.first()?;
-        let mut planted = value.clone();
-        for (name, part) in named {
+        let (mut planted, mut is_planted) = (value.clone(), !handles.is_empty());
+        for (name, part) in handles {
             planted[name] = part;
         }
-        self.accepts(&planted).then_some(planted)
+        if has_nested_object(value) {
+            for site in edit::sites(model, value.clone()).iter().filter(|it| it.depth() > 1 && is_handle(it.form)) {
+                let known = guess::hinted(site.form, hints);
+                if let Some(part) = known.get(below(rng, known.len())) {
+                    edit::set(&mut planted, &site.pointer, Some(part.clone()));
+                    is_planted = true;
+                }
+            }
+        }
+        (is_planted && self.accepts(&planted)).then_some(planted)
+    }
+
+    /// Whether one of the members of a value like this names something on the server.
+    pub fn takes_handle(&self, value: &Value) -> bool {
+        let Some(model) = self.model() else { return false };
+        members(model, value).iter().flat_map(|member| &model.place(member.place).forms).any(is_handle)
+    }
+
+    /// `value` changed to ask for a short wait, and that wait. `None` if no member asks for one.
+    pub fn prolonged(&self, value: &Value) -> Option<(Value, Duration)> {
+        let model = self.model()?;
+        members(model, value).iter().find_map(|member| {
+            let form = model.place(member.place).forms.first()?;
+            let (Kind::Number(range), Role::Wait { in_millis }) = (&form.kind, form.role) else { return None };
+            let unit = if in_millis { 0.001 } else { 1.0 };
+            let wanted = WANTED_WAIT.as_secs_f64() / unit;
+            let amount = range.nearest(if range.is_integer { wanted.ceil() } else { wanted })?;
+            let wait = Duration::try_from_secs_f64(amount * unit).ok().filter(|wait| *wait <= LONGEST_WAIT)?;
+            let mut prolonged = value.clone();
+            prolonged[&member.name] = number(amount);
+            self.accepts(&prolonged).then_some((prolonged, wait))
+        })
     }
 }
 
+fn members<'a>(model: &'a Model, value: &Value) -> &'a [Member] {
+    match model.form_of(ROOT, value).map(|form| &form.kind) {
+        Some(Kind::Object(object)) => &object.members,
+        _ => &[],
+    }
+}
+
+fn is_handle(form: &Form) -> bool {
+    form.role == Role::Id || words(&form.name).last().is_some_and(|last| is_in(HANDLE_WORDS, last))
+}
+
 fn takes_any_word(form: &Form) -> bool {
-    matches!(form.kind, Kind::Text(_)) && !odd::is_pinned(form.role) && !form.role.is_address()
+    let is_text = matches!(form.kind, Kind::Text(_));
+    (is_text || form.role == Role::Id) && !odd::is_pinned(form.role) && !form.role.is_address()
+}
+
+fn has_nested_object(value: &Value) -> bool {
+    value.as_object().is_some_and(|all| all.values().any(|it| it.is_object() || it[0].is_object()))
 }

@@ -33,6 +33,7 @@ const TRIES_FOR_EXAMPLE: usize = 200;
 const MAX_DEAD_ENDS: usize = 8;
 /// Long strings are for the boundary examples; here they would only cost speed.
 const MAX_POOLED_BYTES: usize = 300;
+const MAX_REPEATS: usize = 40;
 const LETTERS: &[u8] = b"aaabcdeeexyzABZ0123789 _-";
 
 impl UserSchema {
@@ -156,23 +157,58 @@ impl Random<'_> {
     }
 
     fn text(&mut self, form: &Form, text: &Text) -> Option<Value> {
+        if let Role::Moment(usual, _) = form.role
+            && !self.pools.is_tame
+            && (text.has_format || self.below(4) > 0)
+        {
+            return Some(self.moment(usual).into()).filter(|value| form.admits(value));
+        }
         if text.has_format && form.role != Role::Free || odd::is_pinned(form.role) {
             return None;
         }
         if let Some(pattern) = text.patterns.first() {
             return guess::harmless(form, &pattern.sample(self)?.into());
         }
-        let length = text.length.nearest(self.extra_repeats() * 3 + 1).min(guess::MAX_TEXT_CHARS);
+        let length = match self.below(if self.pools.is_tame { 1 } else { 8 }) {
+            1 => (8 << self.below(7)) + self.below(3) - 1,
+            2 => self.below(130),
+            _ => self.extra_repeats() * 3 + self.below(3),
+        };
+        let length = text.length.nearest(length.max(1)).min(guess::MAX_TEXT_CHARS);
         let mut letters: String = (0..length).map(|_| LETTERS[self.below(LETTERS.len())] as char).collect();
-        if !self.pools.is_tame && self.below(3) == 0 {
-            letters.insert_str(self.below(length + 1), self.one_of(odd::TEXTS)?);
+        match self.below(if self.pools.is_tame { 1 } else { 12 }) {
+            1 | 2 => letters.insert_str(self.below(length + 1), self.one_of(odd::TEXTS)?),
+            3 => letters.push_str(self.one_of(odd::TEXTS)?),
+            4 => letters.insert_str(0, self.one_of(odd::TEXTS)?),
+            5 => letters = self.one_of(odd::TEXTS)?.repeat(length.min(MAX_REPEATS)),
+            6 => letters = self.one_of(&odd::UNITS)?.repeat(length.div_ceil(2)),
+            _ => {}
         }
         Some(odd::embedded(form.role, &letters)?.into()).filter(|value| form.admits(value))
+    }
+
+    /// `usual` on another day, often at an end of its month, or at another hour.
+    fn moment(&mut self, usual: &str) -> String {
+        let Some(("2024-01-15", clock)) = usual.split_at_checked(10) else {
+            return format!("{:02}{}", self.below(24), &usual[2..]);
+        };
+        let year = if self.below(4) == 0 { 1890 + self.below(220) } else { 2023 + self.below(3) };
+        let is_leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+        let month = self.below(12);
+        let days = [31, 28 + usize::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month];
+        let day = [1, days, 1 + self.below(days), 1 + self.below(days)][self.below(4)];
+        let clock = clock.replacen("12", &format!("{:02}", self.below(24)), 1);
+        format!("{year}-{:02}-{day:02}{clock}", month + 1)
     }
 
     fn number(&mut self, form: &Form, range: Range) -> Option<Value> {
         if odd::is_pinned(form.role) {
             return None;
+        }
+        // Small numbers are the ones that meet a length, a total or each other.
+        if !self.pools.is_tame && self.below(3) == 0 {
+            let most = [4, 12, 32, 128][self.below(4)];
+            return range.nearest(range.nearest(0.0)?.round() + self.below(most + 1) as f64).map(number);
         }
         let fraction = f64::from(self.rng.next_u32()) / f64::from(u32::MAX);
         let wanted = if range.high - range.low < 1e6 {
@@ -192,7 +228,7 @@ impl Random<'_> {
             (0, ..) if site.standing == Standing::Optional => return Some(None),
             (1, Kind::Text(_) | Kind::Number(_), _) if is_free => {
                 let donor = self.one_of(all).filter(|donor| donor.form.role == site.form.role)?;
-                part = donor.value().clone();
+                part = guess::fitted(site.form, donor.value())?;
             }
             (2 | 3, Kind::Text(text), Value::String(string)) if is_free && !text.has_format => {
                 let at = string.floor_char_boundary(self.below(string.len() + 1));
@@ -237,7 +273,7 @@ impl Chooser for Random<'_> {
     }
 
     fn length(&mut self) -> usize {
-        self.extra_repeats()
+        if !self.pools.is_tame && self.below(40) == 0 { self.below(70) } else { self.extra_repeats() }
     }
 
     fn size(&mut self, _: &Others) -> usize {

@@ -31,7 +31,8 @@ pub(super) enum Role {
 const DATE: Role = Role::Moment("2024-01-15", "2024-12-31");
 const DATE_TIME: Role = Role::Moment("2024-01-15T12:30:00Z", "2024-12-31T23:59:59Z");
 const CLOCK: Role = Role::Moment("12:30", "23:59");
-const UUID: Role = Role::Like("123e4567-e89b-42d3-a456-426614174000");
+pub(super) const USUAL_UUID: &str = "123e4567-e89b-42d3-a456-426614174000";
+const UUID: Role = Role::Like(USUAL_UUID);
 
 const BY_FORMAT: &[(&str, Role)] = &[
     ("uri url iri uri-reference iri-reference uri-template", Role::Url),
@@ -152,8 +153,12 @@ impl Role {
         let mentions = |list: &str| is_named(list) || described.iter().any(|w| is_in(list, w));
         let in_millis = mentions("ms milli millisecond msec");
         let is_unit = is_named("second sec ms milli millisecond");
+        // The length of a meeting or of a loan is data, not a wait.
+        let is_calendar = mentions("minute hour day week month") && !mentions("second sleep wait delay pause");
         if is_named("timeout deadline ttl") {
             Self::Timeout { in_millis }
+        } else if is_calendar && !in_millis && is_named("duration interval") {
+            Self::Free
         } else if is_named("duration delay sleep wait interval pause")
             || is_unit && (name.len() == 1 || mentions("duration delay sleep wait pause"))
         {

@@ -3,7 +3,12 @@
 use proptest::strategy::ValueTree;
 use serde_json::Value;
 
-use super::{form::number, model::ROOT, reserved};
+use super::{
+    edit,
+    form::{Kind, number},
+    model::ROOT,
+    reserved,
+};
 use crate::UserSchema;
 
 const MAX_CANDIDATES: usize = 256;
@@ -27,13 +32,20 @@ pub fn simpler(value: &Value) -> Vec<Value> {
 
 impl UserSchema {
     /// Those of [`simpler`] that bring back no long wait or real host by default, and are valid if
-    /// `value` is.
+    /// `value` is. Text that has a `format` stays as it is.
     pub fn simpler(&self, value: &Value) -> Vec<Value> {
         let Some(model) = self.model() else { return Vec::new() };
         let is_risky = |value: &Value| model.form_of(ROOT, value).is_some_and(|form| model.is_risky(form, value));
         let (was_risky, was_valid) = (is_risky(value), self.accepts(value));
-        let mut candidates = simpler(value);
-        candidates.retain(|each| (!was_valid || self.accepts(each)) && (was_risky || !is_risky(each)));
+        let formatted = |value: &Value| {
+            let sites = edit::sites(model, value.clone());
+            let own = sites.iter().filter(|site| matches!(&site.form.kind, Kind::Text(text) if text.has_format));
+            Vec::from_iter(own.map(|site| site.value().clone()))
+        };
+        let (known, mut candidates) = (formatted(value), simpler(value));
+        let keeps_formats = |each: &Value| known.is_empty() || formatted(each).iter().all(|it| known.contains(it));
+        candidates
+            .retain(|each| (!was_valid || self.accepts(each)) && (was_risky || !is_risky(each)) && keeps_formats(each));
         candidates
     }
 }

@@ -1,0 +1,162 @@
+//! Episodes that use what an earlier call made or showed: in any order, and some more than once.
+
+use std::{collections::VecDeque, rc::Rc};
+
+use serde_json::json;
+
+use super::{
+    lead::{Lead, Shown, bare_name},
+    stage::{Stage, request},
+};
+use crate::{
+    case::{Step, Variables},
+    protocol::members,
+};
+
+const MAX_UNUSED: usize = 8;
+
+/// A target as the source of values for others.
+#[derive(Default)]
+pub(super) struct Source {
+    pub latest: Option<Rc<Lead>>,
+    /// Results that nothing has used, so that what they name is still as it was made.
+    unused: VecDeque<Rc<Lead>>,
+    /// Later pages of its results, each of which may have a next.
+    pages: VecDeque<Rc<Lead>>,
+    /// The targets that have succeeded with its values, and would not have with any.
+    pub users: Vec<usize>,
+}
+
+impl Source {
+    pub fn supply(&mut self, lead: Rc<Lead>) {
+        if self.unused.len() == MAX_UNUSED {
+            self.unused.pop_front();
+        }
+        self.unused.push_back(lead.clone());
+        self.latest = Some(lead);
+    }
+
+    pub fn supply_page(&mut self, lead: Rc<Lead>) {
+        self.pages.truncate(MAX_UNUSED);
+        self.pages.push_front(lead);
+    }
+
+    pub fn forget_leads(&mut self) {
+        (self.latest, self.unused, self.pages) = Default::default();
+    }
+}
+
+pub(super) struct FollowUp {
+    pub steps: Vec<Step>,
+    /// The target of each step.
+    pub called: Vec<usize>,
+    pub leads: Vec<Rc<Lead>>,
+    /// A target whose result was used up, and which is to be called for another.
+    pub drained: Option<usize>,
+}
+
+pub(super) fn write(stage: &mut Stage) -> Option<FollowUp> {
+    let paged = stage.places(|it| it.pager.is_some() && it.source.latest.is_some());
+    if let Some(page) = stage.dice.one_of(&paged).filter(|_| stage.dice.one_in(2)).and_then(|it| turn_page(stage, *it))
+    {
+        return Some(page);
+    }
+    let proven = stage.places(|it| it.source.latest.is_some() && !it.source.users.is_empty());
+    let follow_up = match stage.dice.one_of(&proven).filter(|_| !stage.dice.one_in(4)) {
+        Some(source) => live_through(stage, *source),
+        None => explore(stage),
+    };
+    follow_up.filter(|it| !it.steps.is_empty())
+}
+
+/// Follows a tool's results to their last page. The second step asks for that page of another query.
+fn turn_page(stage: &mut Stage, index: usize) -> Option<FollowUp> {
+    let target = &mut stage.offer.targets[index];
+    let lead = target.source.pages.pop_front().or(target.source.latest.clone())?;
+    let (arguments, next) = lead.next_page()?;
+    let mut value = Variables::default().fill(arguments).ok()?;
+    value.as_object_mut()?.insert(target.pager.clone()?, next);
+    let changed = stage.dice.one_in(3).then(|| target.schema.mutate(&value, stage.dice.rng()));
+    let steps: Vec<_> = [value].into_iter().chain(changed).map(|value| request(target.call(value))).collect();
+    Some(FollowUp { called: vec![index; steps.len()], steps, leads: vec![lead], drained: None })
+}
+
+/// Finds out what takes the values of a source.
+fn explore(stage: &mut Stage) -> Option<FollowUp> {
+    let sources = stage.places(|it| it.source.latest.is_some());
+    let lead = stage.offer.targets[*stage.dice.one_of(&sources)?].source.latest.clone()?;
+    let mut follow_up = FollowUp { steps: Vec::new(), called: Vec::new(), leads: vec![lead.clone()], drained: None };
+    let quick = stage.places(|it| it.habits.is_quick());
+    for _ in 0..quick.len().min(6) {
+        let target = *stage.dice.one_of(&quick)?;
+        follow_up.add(stage, target, lead.shown());
+    }
+    if let Some(uri) = stage.dice.one_of(&lead.shown().uris).filter(|_| stage.offer.declares("resources")) {
+        follow_up.steps.push(request(("resources/read", json!({"uri": uri}))));
+    }
+    Some(follow_up)
+}
+
+/// Takes something that a source has just made through a life of calls.
+fn live_through(stage: &mut Stage, source: usize) -> Option<FollowUp> {
+    let Source { latest, unused, users, .. } = &mut stage.offer.targets[source].source;
+    let lead = unused.pop_back().or(latest.clone())?;
+    // Now and then a second thing, to be merged with the first or mistaken for it.
+    let other = stage.dice.one_in(6).then(|| unused.pop_back()).flatten();
+    let (users, drained) = (users.clone(), (unused.len() < MAX_UNUSED / 2 && lead.is_root()).then_some(source));
+    let both = other.as_ref().map(|other| Shown::of(lead.chain().chain(other.chain())));
+    let shown = both.as_ref().unwrap_or_else(|| lead.shown());
+    let leads = [lead.clone()].into_iter().chain(other).collect();
+    let mut follow_up = FollowUp { steps: Vec::new(), called: Vec::new(), leads, drained };
+
+    // These may only succeed in a state that they have not met yet.
+    let hopefuls = stage.places(|it| it.habits.is_quick() && it.habits.is_picky());
+    let length = stage.dice.pick([1, 2, 3, 3, 4, 4, 5, 8]);
+    let long_run = stage.dice.one_in(8).then(|| (stage.dice.roll(length), stage.dice.pick([4, 6, 12, 12, 35, 110])));
+    for place in 0..length {
+        let from = if !hopefuls.is_empty() && stage.dice.one_in(5) { &hopefuls } else { &users };
+        let target = from[stage.dice.roll(from.len())];
+        let times = match long_run {
+            Some((at, times)) if at == place => times,
+            _ => stage.dice.pick([1, 1, 1, 1, 2]),
+        };
+        let is_same_again = stage.dice.one_in(2);
+        for time in 0..times {
+            match follow_up.steps.last().zip(follow_up.called.last()) {
+                Some((step, called)) if time > 0 && is_same_again => follow_up.push(*called, step.clone()),
+                _ => follow_up.add(stage, target, shown),
+            }
+        }
+    }
+    Some(follow_up)
+}
+
+impl FollowUp {
+    fn push(&mut self, target: usize, step: Step) {
+        self.steps.push(step);
+        self.called.push(target);
+    }
+
+    /// Adds nothing where the target has no place for what was shown.
+    fn add(&mut self, stage: &mut Stage, index: usize, shown: &Shown) {
+        let Stage { offer, dice, hints, .. } = stage;
+        let target = &mut offer.targets[index];
+        let base = match dice.below(3) {
+            0 => target.any_planned(hints, dice).unwrap_or_default(),
+            _ => target.likely(hints, dice),
+        };
+        let mut planted = target.schema.plant(&base, &shown.named, &shown.handles, dice.rng());
+        for (name, _) in
+            members(&target.schema.raw()["properties"]).filter(|_| !shown.tokens.is_empty() && base.is_object())
+        {
+            if let Some((_, token)) = shown.tokens.iter().find(|(own, _)| *own == bare_name(name)) {
+                planted.get_or_insert_with(|| base.clone())[name] = token.clone();
+            }
+        }
+        let Some(mut value) = planted else { return };
+        if dice.one_in(10) {
+            value = target.schema.mutate(&value, dice.rng());
+        }
+        self.push(index, request(target.call(value)));
+    }
+}
