@@ -1,10 +1,14 @@
 //! Telling the client that a list or a resource has changed.
 
+use std::time::Duration;
+
 use super::{
     cancellation::IN_FLIGHT, lifecycle::change_is_declared, prelude::*, streams::is_plain_get, subscriptions::covers,
 };
 use crate::ledger::Moment;
 
+/// A notification that comes later than this after a change was seen is about another change.
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
 const UPDATED: &str = "notifications/resources/updated";
 
 pub const RULES: &[Rule] = &[
@@ -140,7 +144,8 @@ fn list_changes_told(scene: &Scene, list: List) -> Judgement {
 
 /// Every channel that was open throughout a change must have carried the notification since.
 fn told(scene: &Scene, method: &str, uri: &str, from: Moment, to: Moment) -> Judgement {
-    let is_it = |it: &Message| it.at > from && it.params()["uri"].as_str().is_none_or(|own| own.starts_with(uri));
+    let is_timely = |it: &Message| it.at > from && it.at.since(to) < LONGEST_DELAY;
+    let is_it = |it: &Message| is_timely(it) && it.params()["uri"].as_str().is_none_or(|own| own.starts_with(uri));
     let expect = |was_told| require(was_told, format_args!("{method} after the change"), "none");
     if scene.revision.is_stateless() {
         return all(scene.history().filter(|it| it.was_open_at(to) && it.cancelled.is_none_or(|at| at > to)).map(
