@@ -52,3 +52,18 @@ each:
   header: [resources/templates/list, Tools/List, Server/Discover, tools, server/discover/]
 steps:
   - { request: "${method}", headers: { Mcp-Method: "${header}" } }
+---
+name: http/headers-of-a-retry
+when: { since: 2026-07-28, transports: [http] }
+stage: late
+each:
+  call: $abandoned-retries
+  header:
+    - { name: Mcp-Name, value: mcp-assay-other }
+    - { name: Mcp-Method, value: null }
+    - { name: Origin, value: http://mcp-assay.invalid }
+steps:
+  - request: ${call.method}
+    params: ${call.params}
+    headers: { "${header.name}": "${header.value}" }
+    retry: never

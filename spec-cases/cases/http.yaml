@@ -135,6 +135,10 @@ steps:
   - { http: GET, headers: { Last-Event-ID: "${first.event}" }, as: stream }
   - pause: 50
   - disconnect: stream
+  - { request: "${list}", as: whole }
+  - { http: GET, headers: { Last-Event-ID: "${whole.last-event}" }, as: stream }
+  - pause: 30
+  - disconnect: stream
 ---
 name: http/disconnect-and-resume
 when: { until: 2025-11-25, transports: [http] }
@@ -207,3 +211,14 @@ steps:
     headers: { Mcp-Session-Id: null }
     as: sent
   - disconnect: sent
+---
+name: http/ended-session-on-every-method
+when: { until: 2025-11-25, transports: [http] }
+session: fresh
+together: true
+each:
+  call: $every-method
+  issued: $sessions
+steps:
+  - http: DELETE
+  - { request: "${call.method}", params: "${call.params}" }

@@ -139,3 +139,11 @@ steps:
   - request: ${call.method}
     params: ${call.params}
     meta: { io.modelcontextprotocol/clientCapabilities: "${only}" }
+---
+name: input/without-roots
+when: { until: 2025-11-25 }
+client: rootless
+each:
+  call: $eliciting-calls
+steps:
+  - { request: "${call.method}", params: "${call.params}" }

@@ -85,7 +85,7 @@ about: On stdio, where a process costs time, the second session makes this offer
 when: { until: 2025-11-25, transports: [http, sse] }
 session: unopened
 each:
-  version: ["2099-12-31", 2025-11-25-mcp-assay]
+  version: ["2099-12-31", 2025-11-25-mcp-assay, 1.0.0-mcp-assay]
 steps:
   - request: initialize
     params:
@@ -99,7 +99,7 @@ when: { until: 2025-11-25, transports: [stdio] }
 session: second
 stage: late
 each:
-  version: ["2099-12-31", 2025-11-25-mcp-assay]
+  version: ["2099-12-31", 2025-11-25-mcp-assay, 1.0.0-mcp-assay]
 steps:
   - request: initialize
     params: { protocolVersion: "${version}", capabilities: {}, clientInfo: { name: mcp-assay, version: "1" } }

@@ -63,3 +63,20 @@ steps:
   - { request: logging/setLevel, params: { level: debug }, beside: true }
   - { request: "${call.method}", params: "${call.params}" }
   - { request: logging/setLevel, params: { level: debug } }
+---
+name: logging/level-of-a-running-request
+about: Only on HTTP can a log message be told from those of the other request.
+when: { since: 2026-07-28, transports: [http] }
+session: second
+together: true
+each:
+  slow: $slow-calls
+  call: $logging-calls
+steps:
+  - request: ${slow.method}
+    params: ${slow.params}
+    meta: { io.modelcontextprotocol/logLevel: debug }
+    as: running
+    wait: never
+  - { request: "${call.method}", params: "${call.params}" }
+  - await: running

@@ -41,6 +41,11 @@ pub fn capabilities(profile: Profile, revision: Revision) -> Value {
     let roots = if revision.is_stateless() { json!({}) } else { json!({"listChanged": true}) };
     match (profile, revision) {
         (Profile::Bare, _) => json!({}),
+        (Profile::Rootless, _) => {
+            let mut declared = capabilities(Profile::Host, revision);
+            declared.as_object_mut().map(|it| it.shift_remove("roots"));
+            declared
+        }
         (_, Revision::V2024_11_05 | Revision::V2025_03_26) => json!({"roots": roots, "sampling": {}}),
         (_, Revision::V2025_06_18) => json!({"roots": roots, "sampling": {}, "elicitation": {}}),
         (Profile::Tasks, Revision::V2025_11_25) => {

@@ -245,7 +245,9 @@ impl<'a> Player<'a> {
             _ => client.send(draft).await,
         };
         let Some(mut send) = sent else {
-            step.name.as_ref().inspect(|name| variables.set(name, json!({"send": null, "event": null})));
+            step.name
+                .as_ref()
+                .inspect(|name| variables.set(name, json!({"send": null, "event": null, "last-event": null})));
             return if step.expect.is_some() || !step.capture.is_empty() {
                 Err("a request was withheld by the safety options".into())
             } else {
@@ -308,7 +310,7 @@ impl<'a> Player<'a> {
             let (id, event) = (exchange.request.id(), &exchange.stream.first_event_id);
             variables.set(
                 name,
-                json!({"send": send.0, "id": id, "event": event, "result": reply["result"], "error": reply["error"]}),
+                json!({"send": send.0, "id": id, "event": event, "last-event": exchange.stream.last_event_id, "result": reply["result"], "error": reply["error"]}),
             );
         }
         let verdict = step.expect.as_ref().map(|expected| expect::unmet(expected, exchange, variables)).transpose()?;

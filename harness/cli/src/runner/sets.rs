@@ -168,7 +168,14 @@ impl Sets<'_> {
             is_stateless.then(|| call("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}})));
         let completion = probes::completions(survey).into_iter().next().filter(|_| self.declares("completions"));
         let named = self.named_calls().into_iter().map(Call::value);
-        plain.map(|method| call(method, json!({}))).chain(named).chain(completion).chain(listen).collect()
+        let later_page = self.pages().into_iter().take(1);
+        plain
+            .map(|method| call(method, json!({})))
+            .chain(later_page)
+            .chain(named)
+            .chain(completion)
+            .chain(listen)
+            .collect()
     }
 
     /// The second and the last page of each list.
@@ -233,7 +240,11 @@ impl Sets<'_> {
 
     fn abandoned_retries(&self) -> Vec<Value> {
         let ledger = self.server.hub.ledger();
-        let continued: Vec<_> = ledger.exchanges().filter_map(|it| it.request.continues).collect();
+        let continued: Vec<_> = ledger
+            .exchanges()
+            .filter(|it| it.result().is_some() || it.is_sound())
+            .filter_map(|it| it.request.continues)
+            .collect();
         let has_state = |it: &&mcp_assay_core::ledger::Exchange| {
             it.input_required().is_some_and(|result| result.get("requestState").is_some())
         };

@@ -87,11 +87,16 @@ pub async fn run_suite(
     super::audit::run(server, &mut main.lane, &survey).await;
     let sets = Sets { server, survey: &survey };
     if !server.one_at_a_time.get() {
-        let normal = join_all(queues.iter_mut().map(|queue| queue.run_through(Stage::Normal, &sets)));
+        // The lists are compared while only one connection has been used, and again when both have.
+        let normal = async {
+            for stage in [Stage::Opening, Stage::Normal] {
+                join_all(queues.iter_mut().map(|queue| queue.run_through(stage, &sets))).await;
+                if let [main, second, ..] = &mut queues[..] {
+                    compare_lists([main, second], &survey).await;
+                }
+            }
+        };
         join(normal, offer_versions(server, revision)).await;
-        if let [main, second, ..] = &mut queues[..] {
-            compare_lists([main, second], &survey).await;
-        }
         for queue in &mut queues {
             queue.run_through(Stage::Late, &sets).await;
         }

@@ -109,6 +109,8 @@ pub enum Profile {
     Limited,
     /// Elicitation by URL only.
     Urls,
+    /// The same as a host, but without roots.
+    Rootless,
     /// As `host`; in 2025-11-25 it also declares tasks, which only the built-in flow can run.
     #[serde(skip)]
     Tasks,

@@ -66,6 +66,10 @@ pub const RULES: &[Rule] = &[
         if request.code() == Some(code::HEADER_MISMATCH) {
             return rejected(request, Flaw::NoVersionHeader);
         }
+        let is_demanded = |it: &Exchange| it.is_only(Flaw::NoVersionHeader) && it.code() == Some(code::HEADER_MISMATCH);
+        if !scene.is_stateless_only() && !request.was_refused() && scene.everywhere().any(is_demanded) {
+            return rejected(request, Flaw::NoVersionHeader).at_most(Warn);
+        }
         let was_offered = scene.ledger.handshakes.iter().any(|it| it.offered == V2025_03_26.as_str());
         given(scene.is_stateless_only() || (was_offered && !scene.ledger.echoes(V2025_03_26.as_str())))?;
         // With a handshake era to fall back on, another refusal is a defensible reading.

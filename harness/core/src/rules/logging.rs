@@ -51,7 +51,7 @@ pub const RULES: &[Rule] = &[
         .how("Needs a tool that logs at several levels; before any setLevel the server may send what it likes.")
         .needs(need::LOGS)
         .on(Message(|log, scene| {
-            given(is_log(log))?;
+            given(is_log(log) && scene.catalog().served.contains("logging/setLevel"))?;
             let setting = scene.history().rev().find(|it| it.method() == "logging/setLevel" && it.code().is_none())?;
             let since = setting.settled.filter(|_| setting.is_sound() && setting.succeeded())?;
             given(scene.owner(log).is_some_and(|call| call.sent > since) || log.at.since(since) > IN_FLIGHT)?;

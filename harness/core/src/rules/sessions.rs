@@ -49,9 +49,14 @@ pub const RULES: &[Rule] = &[
         .says("A server that requires sessions answers a non-initialize request lacking Mcp-Session-Id with 400.")
         .how("Omit the header once an id was issued; serving the request is legal if sessions are optional there.")
         .needs(need::SESSION)
-        .on(Exchange(|request, _| {
+        .on(Exchange(|request, scene| {
             given(request.is_only(Flaw::NoSession) && !super::http::is_not_on_offer(request))?;
-            if request.was_refused() { has_status(request, 400).about(Flaw::NoSession) } else { held() }
+            let is_required = || {
+                scene.history().any(|it| it.is_only(Flaw::NoSession) && it.is_http("POST") && it.status() == Some(400))
+            };
+            let is_due =
+                request.was_refused() || (request.is_http("POST") && request.method() != "ping" && is_required());
+            if is_due { has_status(request, 400).about(Flaw::NoSession) } else { held() }
         })),
     Rule::must("session/terminated-404", between(V2025_03_26, V2025_11_25), "basic/transports#session-management")
         .over(Http)

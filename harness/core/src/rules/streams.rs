@@ -207,6 +207,11 @@ pub const RULES: &[Rule] = &[
                     && (on_a_get || (message.kind == Kind::Request && copy.about == message.about)),
             )?;
             broken("each message on one stream", "the same message on two").at_most_if(!is_identifiable, Warn)
+        }))
+        .on(Frame(|frame, _| {
+            let last = frame.carrier?.request.header(header::LAST_EVENT_ID)?;
+            given(frame.event()?.id.as_deref() == Some(last) && frame.is_replay() && frame.holds_messages())?;
+            broken("only what came after Last-Event-ID", "that very event again").about("GET").at_most(Warn)
         })),
     Rule::must(
         "http/event-id-unique",
