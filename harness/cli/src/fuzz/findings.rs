@@ -12,7 +12,7 @@ use mcp_assay_core::{
     event::Transport,
     session::{Script, to_yaml},
 };
-use mcp_assay_reports::Outcome;
+use mcp_assay_reports::{Direction, Outcome};
 use mcp_assay_spec::Revision;
 
 use super::{
@@ -97,6 +97,12 @@ impl Findings {
             }
             return has_room;
         }
+        let is_known = |seen: &Alarm| {
+            self.all().iter().any(|it| it.standing == Standing::Confirmed && died_alike(&it.alarm, seen))
+        };
+        if suspect.alarm.as_ref().is_some_and(is_known) {
+            return false;
+        }
         let mut records = self.records.borrow_mut();
         let record = records.entry(key(suspect)).or_default();
         let is_new = !record.is_open && !record.is_explained && record.tries < MAX_TRIES;
@@ -164,10 +170,8 @@ impl Findings {
     ) -> bool {
         let rank = |standing, alarm: &Alarm| (standing != Standing::Confirmed, alarm.outcome);
         let mut found = self.found.borrow_mut();
-        if found
-            .iter()
-            .any(|it| it.alarm.cause() == alarm.cause() && rank(it.standing, &it.alarm) <= rank(standing, alarm))
-        {
+        let is_alike = |other: &Alarm| other.cause() == alarm.cause() || died_alike(other, alarm);
+        if found.iter().any(|it| is_alike(&it.alarm) && rank(it.standing, &it.alarm) <= rank(standing, alarm)) {
             return false;
         }
         found.retain(|it| it.alarm.cause() != alarm.cause());
@@ -188,6 +192,16 @@ impl Findings {
         });
         true
     }
+}
+
+/// The same last words mean the same cause, whichever request was blamed.
+fn died_alike(a: &Alarm, b: &Alarm) -> bool {
+    fn last_words(alarm: &Alarm) -> Option<&str> {
+        let stderr = alarm.finding.evidence.iter().find(|it| it.direction == Direction::Stderr);
+        // One line may be no more than the server's greeting.
+        stderr.map(|it| it.text.as_str()).filter(|text| alarm.rule == "robustness/no-crash" && text.lines().count() > 2)
+    }
+    last_words(a).is_some_and(|words| last_words(b) == Some(words))
 }
 
 /// A file's name, of letters, digits and hyphens whatever the server has called its tools.

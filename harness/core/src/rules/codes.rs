@@ -14,8 +14,13 @@ pub const RULES: &[Rule] = &[
         .on(Message(|message, scene| {
             let text = message.json["error"]["message"].as_str()?;
             let lines = text.trim().lines().count();
-            let echoed = scene.owner(message).map_or(0, |request| request.request.body.len());
-            let is_dump = lines > 2 || text.contains("\n    at ") || text.len() > LONGEST_SENTENCE + echoed;
+            // It may quote what it was sent.
+            let sent = scene.owner(message).map(|it| &it.request);
+            let headers = sent.iter().flat_map(|it| &it.http).flat_map(|head| &head.headers.0);
+            let echoed = sent.map_or(0, |it| it.body.len()) + headers.map(|(_, value)| value.len()).max().unwrap_or(0);
+            let breaks =
+                sent.filter(|_| lines > 2).map_or(0, |it| it.body.windows(2).filter(|it| it == b"\\n").count());
+            let is_dump = lines > 2 + breaks || text.contains("\n    at ") || text.len() > LONGEST_SENTENCE + echoed;
             require(!is_dump, "one short sentence", format_args!("{lines} lines, {} bytes", text.len()))
                 .at("/error/message")
                 .about("error messages")

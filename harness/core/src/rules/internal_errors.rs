@@ -86,6 +86,8 @@ const REFUSALS: &str = "invalid|unknown|not found|no such|not exist|n't exist|en
 const DOUBTS: &str = "n't|not a |not be |cannot be|too |exceeds|limit|only|malformed|illegal|bad |no | expected|\
     failed to|unable to|could not|timeout";
 
+const EXPECTED: &str = "a result, or a refusal that says what is wrong";
+
 pub const RULES: &[Rule] = &[Rule::must("robustness/no-internal-error", ALL, "")
     .says("A valid request does not end in a fault of the server's own code.")
     .how(
@@ -94,21 +96,30 @@ pub const RULES: &[Rule] = &[Rule::must("robustness/no-internal-error", ALL, "")
          requests, unless it reads like a refusal. Where the wording leaves a doubt, it gets a warning.",
     )
     .on(Exchange(|request, scene| {
+        if has_a_lone_surrogate(request) && request.code() == Some(code::INTERNAL_ERROR) {
+            let complaint = request.complaint().filter(|it| has_slipped(request, it, true))?;
+            return broken(EXPECTED, complaint.lines().next()?).at("/error/message");
+        }
         given(request.is_sound() && request.cancelled.is_none() && request.inputs.is_empty())?;
         let Some(complaint) = request.complaint() else { return request.result().and(held()) };
         let uri = request.params()["uri"].as_str();
         given(uri.is_none_or(|uri| IriStr::new(uri).is_ok()))?;
         let is_internal = request.code() == Some(code::INTERNAL_ERROR);
-        let has_slipped = has_slipped(request, complaint, is_internal);
-        let is_fault = has_slipped || (is_internal && !has_any(REFUSALS, complaint) && serves_others(request, scene));
-        let is_doubtful = is_fault && !has_slipped && (has_any(DOUBTS, complaint) || quotes(request, complaint));
+        let is_a_slip = has_slipped(request, complaint, is_internal);
+        let is_fault = is_a_slip || (is_internal && !has_any(REFUSALS, complaint) && serves_others(request, scene));
+        let is_doubtful = is_fault && !is_a_slip && (has_any(DOUBTS, complaint) || quotes(request, complaint));
         // `tools/failure-is-error-result` warns of that already.
         given(!is_doubtful || request.method() != "tools/call")?;
         let at = if request.is_tool_error() { "/result/content" } else { "/error/message" };
-        require(!is_fault, "a result, or a refusal that says what is wrong", complaint.lines().next()?)
+        require(!is_fault, EXPECTED, complaint.lines().next()?)
             .at(at)
             .at_most_if(request.is_tool_error() || is_doubtful, Warn)
     }))];
+
+/// JSON's grammar allows one, though our parser cannot hold it.
+fn has_a_lone_surrogate(request: &Exchange) -> bool {
+    request.is_only(Flaw::Unheld) && request.request.body.windows(4).any(|it| it.eq_ignore_ascii_case(br"\ud8"))
+}
 
 fn has_slipped(request: &Exchange, complaint: &str, is_internal: bool) -> bool {
     let data = request.error().map(|error| error["data"].to_string()).unwrap_or_default();

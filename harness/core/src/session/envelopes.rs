@@ -6,7 +6,10 @@
 use mcp_assay_spec::Revision;
 use serde_json::{Map, Value, json};
 
-use super::stage::{Manner::Alone, Play, Stage, literal, literal_text, request, unawaited};
+use super::{
+    stage::{Manner::Alone, Play, Stage, literal, literal_text, request, unawaited},
+    target::Target,
+};
 use crate::{
     case::Step,
     event::{Transport, Write},
@@ -23,6 +26,7 @@ pub(super) const PLAYS: &[Play] = &[
     Play::new("broken JSON", broken_json, Alone, 1.5),
     Play::new("bad UTF-8", bad_utf8, Alone, 1.0),
     Play::new("unusual JSON", unusual_json, Alone, 2.0),
+    Play::new("lone surrogates", lone_surrogate, Alone, 1.5).with_free_turns(12),
     Play::new("deep nesting", deep_nesting, Alone, 1.0).with_free_turns(4),
     Play::new("a large message", large_message, Alone, 0.5).with_free_turns(3),
     Play::new("batches", batch, Alone, 1.0),
@@ -140,7 +144,11 @@ fn broken_json(stage: &mut Stage) -> Option<Vec<Step>> {
 
 /// A request with `filling` in place of a text argument, or else of a value in `_meta`.
 fn filled(stage: &mut Stage, filling: &[u8], may_be_argument: bool) -> Option<Vec<Step>> {
-    let mut message = quick_message(stage);
+    let message = quick_message(stage);
+    fill(stage, message, filling, may_be_argument)
+}
+
+fn fill(stage: &mut Stage, mut message: Value, filling: &[u8], may_be_argument: bool) -> Option<Vec<Step>> {
     let arguments = message["params"].get_mut("arguments").and_then(Value::as_object_mut).filter(|_| may_be_argument);
     // Not an address, which the filling would turn into another, and nothing with a format.
     let is_free_text = |it: &&mut Value| it.as_str().is_some_and(|text| !text.contains(['.', ':', '-', '=', '/']));
@@ -173,10 +181,19 @@ fn unusual_json(stage: &mut Stage) -> Option<Vec<Step>> {
     filled(stage, filling.as_bytes(), is_text)
 }
 
+/// What a host sends that has cut a text within an emoji.
+fn lone_surrogate(stage: &mut Stage) -> Option<Vec<Step>> {
+    let has_text = |it: &Target| it.usual.iter().flat_map(members).any(|(_, value)| value.is_string());
+    let call = stage.call(|it| it.habits.is_quick() && has_text(it))?;
+    let message = stage.message(call);
+    fill(stage, message, br#""a\ud83d""#, true)
+}
+
 fn deep_nesting(stage: &mut Stage) -> Option<Vec<Step>> {
     let ((open, close), depth) =
         (stage.dice.pick([("[", "]"), ("{\"a\":", "}")]), stage.dice.pick([60, 300, 3000, 20_000]));
-    let may_be_argument = stage.dice.one_in(2);
+    // At the least depth, an argument would pass for valid only because it is too deep to be checked.
+    let may_be_argument = depth > 100 && stage.dice.one_in(2);
     filled(stage, format!("{}1{}", open.repeat(depth), close.repeat(depth)).as_bytes(), may_be_argument)
 }
 
@@ -184,7 +201,9 @@ fn deep_nesting(stage: &mut Stage) -> Option<Vec<Step>> {
 fn large_message(stage: &mut Stage) -> Option<Vec<Step>> {
     let (unit, bytes) = stage.dice.pick([("€", 210_000), ("a", 1_100_000), ("a", 70_000)]);
     let text = unit.repeat(bytes / unit.len());
-    filled(stage, json!(text).to_string().as_bytes(), false)
+    let (method, mut params) = stage.quick();
+    params["_meta"] = json!({"com.example/note": text});
+    Some(vec![request((method, params))])
 }
 
 fn batch(stage: &mut Stage) -> Option<Vec<Step>> {

@@ -1,6 +1,6 @@
 //! Episodes of well-formed messages in an order that servers seldom meet.
 
-use serde_json::json;
+use serde_json::{Map, json};
 
 use super::{
     generator::hasty,
@@ -121,19 +121,32 @@ fn notification(stage: &mut Stage) -> Option<Vec<Step>> {
 /// The session stays open beside the main one, until the next ends it with whatever it has left.
 fn second_session(stage: &mut Stage) -> Option<Vec<Step>> {
     (stage.offer.transport != Transport::Stdio && !stage.offer.revision.is_stateless()).then_some(())?;
+    if stage.offer.transport == Transport::Http && stage.dice.one_in(4) {
+        return Some(vec![request(stage.quick()), verb("DELETE"), request(stage.quick())]);
+    }
     let write = stage.dice.pick([repeats, subscriptions, timing::left_running, log_level]);
     write(stage).or_else(|| repeats(stage))
 }
 
+fn verb(verb: &str) -> Step {
+    Step { http: Some(verb.to_owned()), ..Step::default() }
+}
+
 /// What has no right answer, or leaves none to the requests after it: blank lines, origins that are
-/// no URL, an id that is in use, a second `initialize`, and the end of a session that is at work.
+/// no URL, a body that is cut short, an id that is in use, a second `initialize`, and the end of a session that is at work.
 pub(super) fn farewell(stage: &mut Stage) -> Vec<Step> {
     let call = timing::lengthy_call(stage).map_or_else(|| stage.quick(), |(call, _)| call);
     let twin = unawaited(Step { id: Some(stage.unique().into()), ..request(call) });
     let blank = |text: &str| unawaited(Step { text: Some(text.to_owned()), ..Step::default() });
     let mut steps = vec![blank(""), blank(" "), blank("\r"), stage.check()];
-    for origin in ["null", "http://", INVENTED].into_iter().filter(|_| stage.offer.transport != Transport::Stdio) {
-        steps.push(Step { headers: [("Origin".to_owned(), origin.into())].into_iter().collect(), ..stage.check() });
+    if stage.offer.transport != Transport::Stdio {
+        let with = |name: &str, value: &str| Step {
+            headers: Map::from_iter([(name.to_owned(), value.into())]),
+            ..stage.check()
+        };
+        steps.extend(["null", "http://", INVENTED].map(|origin| with("Origin", origin)));
+        let upload = named("upload", unawaited(with("Content-Length", "9000")));
+        steps.extend([upload, pause(20), Step { disconnect: Some("upload".to_owned()), ..Step::default() }, pause(20)]);
     }
     steps.extend([twin.clone(), twin, stage.check()]);
     if !stage.offer.revision.is_stateless() {
@@ -142,7 +155,6 @@ pub(super) fn farewell(stage: &mut Stage) -> Vec<Step> {
         steps.extend([unawaited(request(("initialize", hello))), stage.check(), request(stage.quick())]);
     }
     if stage.offer.transport == Transport::Http && !stage.offer.revision.is_stateless() {
-        let verb = |verb: &str| Step { http: Some(verb.to_owned()), ..Step::default() };
         steps.extend(timing::left_running(stage).into_iter().flatten());
         steps.extend([unawaited(verb("GET")), verb("DELETE"), request(stage.quick()), verb("DELETE"), pause(20)]);
     }
