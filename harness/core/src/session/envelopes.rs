@@ -134,7 +134,7 @@ fn broken_json(stage: &mut Stage) -> Option<Vec<Step>> {
         0 => whole[..*stage.dice.one_of(&Vec::from_iter(whole.match_indices("\":").map(|(at, _)| at + 2)))?].to_owned(),
         1 => format!("{},}}", whole.strip_suffix('}')?),
         2 => whole + stage.dice.pick(["}", "\0", ",", " x", "\r", " \t"]),
-        3 => stage.dice.pick(["\u{feff}", " ", "\t"]).to_owned() + &whole,
+        3 => stage.dice.pick([" ", "\t"]).to_owned() + &whole,
         _ => {
             stage.dice.pick(["null", "7", "true", "\"\"", "{}", "{", "]", "\0", "NaN", "Content-Length: 2"]).to_owned()
         }

@@ -138,7 +138,7 @@ pub(super) fn farewell(stage: &mut Stage) -> Vec<Step> {
     let call = timing::lengthy_call(stage).map_or_else(|| stage.quick(), |(call, _)| call);
     let twin = unawaited(Step { id: Some(stage.unique().into()), ..request(call) });
     let blank = |text: &str| unawaited(Step { text: Some(text.to_owned()), ..Step::default() });
-    let mut steps = vec![blank(""), blank(" "), blank("\r"), stage.check()];
+    let mut steps = vec![blank(""), blank(" "), blank("\r"), blank("\u{feff}{}"), stage.check()];
     if stage.offer.transport != Transport::Stdio {
         let with = |name: &str, value: &str| Step {
             headers: Map::from_iter([(name.to_owned(), value.into())]),

@@ -137,7 +137,15 @@ impl<'a> Merged<'a> {
         };
         let lows = limits("minimum").chain(open("exclusiveMinimum", "minimum").map(f64::next_up));
         let highs = limits("maximum").chain(open("exclusiveMaximum", "maximum").map(f64::next_down));
-        let (low, high) = (lows.fold(f64::MIN, f64::max), highs.fold(f64::MAX, f64::min));
+        // A server whose schema names a machine type refuses what that cannot hold.
+        let (least, most) = match self.values("format").find_map(Value::as_str) {
+            Some("int32") => (i32::MIN.into(), i32::MAX.into()),
+            Some("uint32") => (0.0, u32::MAX.into()),
+            Some("int64" | "int") => (i64::MIN as f64, (i64::MAX as f64).next_down()),
+            Some("uint64" | "uint") => (0.0, (i64::MAX as f64).next_down()),
+            _ => (f64::MIN, f64::MAX),
+        };
+        let (low, high) = (lows.fold(least, f64::max), highs.fold(most, f64::min));
         let range = Range { low, high, step: limits("multipleOf").reduce(f64::max), is_integer };
         range.nearest(0.0).map(|_| range)
     }
