@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::digest::{self, Entry, Status};
-use crate::model::{Report, Run};
+use crate::model::{OTHER_SUBJECTS, Report, Run};
 use crate::phrase;
 
 pub const HOSTS: [&str; 6] = ["claude", "vscode", "cursor", "codex", "gemini", "openai"];
@@ -54,6 +54,11 @@ impl<'a> HostGrid<'a> {
 }
 
 impl HostRow<'_> {
+    pub fn tools(&self) -> String {
+        let count = |it: &Entry| if it.result.subject == OTHER_SUBJECTS { it.finding.count as usize } else { 1 };
+        phrase::count(self.findings.iter().map(count).fold(0, usize::saturating_add), "tool")
+    }
+
     /// The way to write it that every host takes.
     pub fn remedy(&self) -> &str {
         &self.findings[0].finding.expected
@@ -68,7 +73,8 @@ fn rows<'a>(runs: &[&'a Run]) -> Vec<HostRow<'a>> {
         status: entries[0].status(),
         cells: HOSTS.map(|host| host_reports().find(|it| it.rule == rule && it.host == host)),
         findings: IndexMap::<_, _>::from_iter(entries.into_iter().map(|it| (&it.result.subject, it)))
-            .into_values()
+            .sorted_by(|a, _, b, _| (*a == OTHER_SUBJECTS).cmp(&(*b == OTHER_SUBJECTS)))
+            .map(|(_, entry)| entry)
             .collect(),
     };
     digest::group_by(entries, |entry| entry.result.rule.as_str()).into_iter().map(row).collect()

@@ -290,3 +290,6 @@ impl Report {
         }
     }
 }
+
+/// The subject of all findings of a rule past its limit. Its `count` says how many they are.
+pub const OTHER_SUBJECTS: &str = "(others)";

@@ -1,8 +1,9 @@
 //! What a server offers, for the person who must approve it.
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::digest::group_by;
+use crate::digest::{self, RuleIssues, group_by};
 use crate::model::Report;
 use crate::{hosts, phrase};
 
@@ -87,6 +88,16 @@ impl Profile {
             ("instructions", self.instructions.clone()),
         ];
         facts.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+    }
+
+    /// Its findings but those of the hosts' grid, by rule, worst first.
+    pub(crate) fn findings<'a>(&self, report: &'a Report) -> Vec<RuleIssues<'a>> {
+        let own = digest::entries(&report.runs).filter(|it| it.run.target == self.target);
+        digest::rule_issues(own.filter(|it| it.result.area() != hosts::AREA))
+    }
+
+    pub(crate) fn notes<'a>(&self, report: &'a Report) -> IndexSet<&'a String> {
+        report.runs.iter().filter(|run| run.target == self.target).flat_map(|run| &run.notes).collect()
     }
 
     /// Each with its heading, worst first.

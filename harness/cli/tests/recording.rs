@@ -286,3 +286,15 @@ fn headers_and_compressed_bodies_pass_unchanged() {
         assert_eq!((ran.status, ran.text.contains("could not be decoded")), (status, status == 3), "{}", ran.text);
     }
 }
+
+#[test]
+fn our_own_probes_raise_no_alarm_against_the_server() {
+    for (variant, revision) in [("split-writes", "2026-07-28"), ("legacy-only", "2026-07-28,2025-11-25")] {
+        let folder = tempfile::tempdir().unwrap();
+        let options = ["--revision", revision, "--deny-tool", "*_orders", "--deny-resource", "*", "--"];
+        let target = [PROGRAM, "record", "--out", FILE, "--", PROGRAM, "serve", "--variant", variant];
+        assay_in(folder.path(), "check", &[&options[..], &target].concat());
+        let ran = judge(folder.path(), &["--skip", "client/*"]);
+        assert_eq!((ran.status, ran.rules(Outcome::Advice)), (0, BTreeSet::new()), "{}", ran.text);
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_assay_reports::{Excerpt, Finding, Outcome, RuleResult};
+use mcp_assay_reports::{Excerpt, Finding, OTHER_SUBJECTS, Outcome, RuleResult};
 use mcp_assay_spec::Revision;
 
 use crate::{
@@ -15,7 +15,6 @@ use crate::{
 
 /// Past this, a rule's further subjects count as one.
 const MAX_SUBJECTS: usize = 200;
-const OTHER_SUBJECTS: &str = "(others)";
 pub const MAX_PHRASE: usize = 240;
 
 #[derive(Clone, Default)]

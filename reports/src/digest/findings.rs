@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use indexmap::IndexSet;
 
 use super::{Status, group_by, places};
-use crate::model::{Finding, RuleResult, Run};
+use crate::model::{Finding, OTHER_SUBJECTS, RuleResult, Run};
 use crate::phrase;
 
 /// One finding in one run.
@@ -99,7 +99,9 @@ fn issues<'a>(entries: impl IntoIterator<Item = Entry<'a>>) -> Vec<Issue<'a>> {
     let groups =
         group_by(entries, |entry| (entry.status(), &entry.result.rule, &entry.result.subject, &entry.finding.actual));
     let mut issues: Vec<_> = groups.into_values().map(Issue::new).collect();
-    issues.sort_by_key(|issue| (issue.first.status(), &issue.first.result.rule));
+    issues.sort_by_key(|issue| {
+        (issue.first.status(), &issue.first.result.rule, issue.first.result.subject == OTHER_SUBJECTS)
+    });
     issues
 }
 
@@ -138,7 +140,11 @@ impl<'a> RuleIssues<'a> {
         let first = self.lead.first;
         let gist = phrase::shorten(&phrase::join(&[&first.result.subject, first.gist()], ": "), 160);
         let subjects = self.others.iter().map(|issue| &issue.first.result.subject);
-        match subjects.filter(|it| **it != first.result.subject).collect::<IndexSet<_>>().len() {
+        let rest = self.others.iter().find(|issue| issue.first.result.subject == OTHER_SUBJECTS);
+        let unnamed = rest.map_or(0, |issue| issue.first.finding.count.saturating_sub(1));
+        match unnamed
+            .saturating_add(subjects.filter(|it| **it != first.result.subject).collect::<IndexSet<_>>().len() as u64)
+        {
             0 => gist,
             more => format!("{gist} (and {more} more)"),
         }

@@ -26,6 +26,7 @@ pub fn terminal(report: &Report, verbose: bool) -> String {
         vetting::hosts(&mut screen, report, is_inspection, verbose);
         findings(&mut screen, &report.runs, digest::is_fleet(&report.runs), verbose);
         if is_inspection {
+            screen.list("Notes", &digest::notes(&report.runs));
             screen.gap();
             screen.put(DIM, "No tool was called, so no result was vetted; `check` and `judge` do that.").end_line();
         } else {

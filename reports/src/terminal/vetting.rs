@@ -42,12 +42,12 @@ pub fn hosts(screen: &mut Screen, report: &Report, always: bool, verbose: bool) 
         let head = if grid.rows.is_empty() {
             "nothing that a host is reported to reject".to_owned()
         } else {
-            format!("{:<36}{head}", "")
+            format!("{:<37}{head}", "")
         };
         screen.put(PLAIN, &format!("  {head}")).end_line();
         for row in &grid.rows {
             screen.put(style_of(row.status), &format!("  {:<26}", row.rule));
-            screen.put(PLAIN, &format!("{:<10}", phrase::count(row.findings.len(), "tool")));
+            screen.put(PLAIN, &format!("{:<11}", row.tools()));
             for cell in row.cells {
                 let (style, mark) = if cell.is_some() { (style_of(row.status), "breaks") } else { (DIM, "-") };
                 screen.put(style, mark).put(PLAIN, &" ".repeat(8 - mark.len()));

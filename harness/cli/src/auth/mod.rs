@@ -161,8 +161,8 @@ pub fn describe(settings: &Settings) -> Option<String> {
 pub fn advice(settings: &Settings) -> String {
     match settings.credentials.test_issuer.get() {
         Some((issuer, claims)) => format!(
-            "It refused the test issuer's token. Set it to trust the issuer {0}, with ES256 keys at {0}/jwks and the audience {1}.",
-            issuer.url, claims.audience
+            "It refused the test issuer's token. Set it to trust the issuer {0}, with ES256 keys at {0}/jwks and the audience {1}. The token had the scopes {2:?}.",
+            issuer.url, claims.audience, claims.scopes.join(" ")
         ),
         None if headers(settings).contains_key(AUTHORIZATION) => "It refused the credentials that were sent. Renew them, or run `mcp-assay login URL` again.".to_owned(),
         None => "Sign in with `mcp-assay login URL`, or pass --token-env NAME, --client-secret-env NAME, --test-issuer PORT or --header 'Authorization: Bearer ${TOKEN}'.".to_owned(),

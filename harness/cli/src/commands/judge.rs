@@ -43,7 +43,7 @@ const HIDDEN: [&str; 16] = [
     "ca_cert",
     "start_timeout",
     "jobs",
-    "oauth",
+    "max_stall",
 ];
 
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ pub fn adapt(argument: clap::Arg) -> clap::Arg {
     match argument.get_id().as_str() {
         "url" => argument.value_name("FILE").help("A recording that `mcp-assay record` made").required(true),
         id => {
-            let is_hidden = HIDDEN.contains(&id);
+            let is_hidden = HIDDEN.contains(&id) || argument.get_help_heading() == Some("Signing in");
             argument.hide(is_hidden)
         }
     }

@@ -39,7 +39,10 @@ impl Hub {
         let (started, memory) = (Instant::now(), Memory::from_now());
         let working_since = Rc::new(Cell::new(started));
         let since = working_since.clone();
-        dispatcher.take_items_while(move || memory.has_room_for_lists() && since.get().elapsed() < PAGE_TIME);
+        dispatcher.take_items_while(move |is_to_be_stored| {
+            let has_room = if is_to_be_stored { memory.has_room_for_lists() } else { memory.has_room_for(0) };
+            has_room && since.get().elapsed() < PAGE_TIME
+        });
         Rc::new(Self {
             dispatcher: RefCell::new(dispatcher),
             allowance: Allowance::default(),

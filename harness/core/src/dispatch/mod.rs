@@ -38,7 +38,7 @@ pub struct Dispatcher {
     now: Moment,
     /// The server's requests from the event in hand.
     asks: Vec<Rc<Message>>,
-    takes_items: Box<dyn Fn() -> bool>,
+    takes_items: Box<dyn Fn(bool) -> bool>,
 }
 
 impl Dispatcher {
@@ -49,12 +49,13 @@ impl Dispatcher {
             readers: HashMap::new(),
             now: Moment::default(),
             asks: Vec::new(),
-            takes_items: Box::new(|| true),
+            takes_items: Box::new(|_| true),
         }
     }
 
     /// Listed items can cost any time and memory. Those that come when this does not hold are passed over.
-    pub fn take_items_while(&mut self, holds: impl Fn() -> bool + 'static) {
+    /// It is told whether the item is yet to be stored, or only to be judged.
+    pub fn take_items_while(&mut self, holds: impl Fn(bool) -> bool + 'static) {
         self.takes_items = Box::new(holds);
     }
 

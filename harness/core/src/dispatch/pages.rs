@@ -21,7 +21,7 @@ impl Dispatcher {
         let (keys, new_items) = self.learn_items(send, list);
         let continued = self.continue_listing(send, list, keys);
         for index in new_items {
-            if !(self.takes_items)() {
+            if !(self.takes_items)(false) {
                 self.ledger.catalogs[revision as usize].is_overfull = true;
                 break;
             }
@@ -42,7 +42,7 @@ impl Dispatcher {
             if catalogs[own].items_seen.contains(&seen) {
                 continue;
             }
-            if !(self.takes_items)() {
+            if !(self.takes_items)(true) {
                 catalogs[own].is_overfull = true;
                 break;
             }

@@ -10,6 +10,7 @@ use mcp_assay_schema::{
 use mcp_assay_spec::Revision;
 use serde_json::json;
 
+use super::doubt::concerns_unknown_state;
 use crate::{
     Dispatcher,
     event::{SendId, Transport},
@@ -31,7 +32,7 @@ impl ClientFaults {
         let ledger = dispatcher.ledger();
         let Some(exchange) = ledger.exchange(send) else { return };
         let transport = ledger.connection(exchange.connection).transport.as_str();
-        let flaws = exchange.request.flaws.iter().filter_map(|flaw| {
+        let flaws = exchange.request.flaws.iter().filter(|flaw| !concerns_unknown_state(**flaw)).filter_map(|flaw| {
             // A model's slips are routine, and the server has to cope with them.
             let is_slip =
                 matches!(flaw, Flaw::InvalidArguments | Flaw::MissingPromptArgument | Flaw::UndeclaredFeature);

@@ -41,16 +41,27 @@ pub fn is_certain(flaw: Flaw, connection: &Connection, is_masked: bool) -> bool 
     match flaw {
         // Without a session, another client may have used the id.
         Flaw::IdInUse => connection.transport != Transport::Http || connection.session.is_some(),
-        // The state may have been issued before the recording began, or to a look-alike call.
-        Flaw::InventedState | Flaw::TamperedState => false,
         Flaw::InvalidArguments | Flaw::WrongNameHeader | Flaw::WrongParamHeader => !is_masked,
         _ => true,
     }
 }
 
-/// A real client may know of things that were never listed to it.
+/// The state may have been issued before the recording began, or to a look-alike call.
+pub fn concerns_unknown_state(flaw: Flaw) -> bool {
+    matches!(flaw, Flaw::InventedState | Flaw::TamperedState)
+}
+
+/// A real client may know of things that the recording never showed it being told.
 pub fn presumes_a_listing(flaw: Flaw) -> bool {
-    matches!(flaw, Flaw::UnknownTool | Flaw::UnknownPrompt | Flaw::UnknownResource | Flaw::UnknownCursor)
+    concerns_unknown_state(flaw)
+        || matches!(flaw, Flaw::UnknownTool | Flaw::UnknownPrompt | Flaw::UnknownResource | Flaw::UnknownCursor)
+}
+
+/// An older server may answer a stateless request in its own way, taking no notice of `_meta`.
+pub fn shows_the_revision(request: &Exchange, reply: &Value) -> bool {
+    reply.get("result").is_some_and(|result| {
+        !request.revision.is_stateless() || request.method() == "server/discover" || result.get("resultType").is_some()
+    })
 }
 
 pub fn succeeded(reply: &Value) -> bool {

@@ -73,6 +73,10 @@ impl Recorder {
                 Vec::new()
             }
             Seen::PipeClosed(pipe) => {
+                if pipe == Pipe::Stdout {
+                    // The client may have left in the middle of a line.
+                    self.stdout = LineSplitter::default();
+                }
                 // Most servers read a last line that lacks its newline.
                 let mut events = if pipe == Pipe::Stdin { self.sent_lines(b"\n") } else { Vec::new() };
                 events.push(Logged::PipeClosed(pipe));

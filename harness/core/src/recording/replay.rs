@@ -295,7 +295,7 @@ impl Replay {
         if let Some(request) = request {
             let (send, succeeded) = (request.id, doubt::succeeded(&reply));
             let is_moot = doubt::is_moot(ledger, request, &reply, is_masked);
-            self.open.entry(connection).or_default().accepted |= reply.get("result").is_some();
+            self.open.entry(connection).or_default().accepted |= doubt::shows_the_revision(request, &reply);
             if succeeded {
                 self.dispatcher.acquit(send, doubt::presumes_a_listing);
             }
@@ -362,6 +362,11 @@ impl Replay {
     fn exited(&mut self, source: &Source, ending: Ending) {
         let Some(line) = source.lines.last() else { return };
         let ledger = self.dispatcher.ledger();
+        let never_answered = source.lines.iter().all(|it| ledger.connection(it.id).last_reply.is_none());
+        if never_answered && !self.sources.is_empty() {
+            // They may have fought over a lock or a port.
+            return self.gap("copies of the server ended as they started beside another, and were not judged");
+        }
         let was_idle = ledger.pending(line.id).all(|it| it.request.form != Form::Call || it.is_listen());
         let was_asked = ledger.connection(line.id).pipe_closed.is_some();
         if was_asked || !was_idle || !matches!(ending.how, How::Exited { success: true, .. }) {

@@ -100,6 +100,7 @@ pub const RULES: &[Rule] = &[
             given(
                 call.is_sound_call("tools/call")
                     && call.inputs.is_empty()
+                    && call.params().get("task").is_none()
                     && call.was_decided()
                     && !blames_its_output(call),
             )?;

@@ -72,6 +72,8 @@ pub const RULES: &[Rule] = &[
             let result = call.result().filter(|it| call.is_tool_error() && it.get("structuredContent").is_none())?;
             let texts: Option<Vec<_>> = elements(&result["content"]).iter().map(|block| block["text"].as_str()).collect();
             let text = texts?.join(" ");
+            // That says all that there is to say.
+            given(!text.to_ascii_lowercase().starts_with("unknown tool"))?;
             let rest = text.replacen(call.name()?, "", 1);
             let mut words = rest.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
             let tells = words.any(|word| !FILLER.split(' ').any(|filler| filler.eq_ignore_ascii_case(word)));
