@@ -26,6 +26,8 @@ pub const RULES: &[Rule] = &[
         .needs(need::COMPLETIONS)
         .on(Exchange(|request, scene| {
             given(request.is_sound_call(METHOD) && scene.declares("completions")?)?;
+            // Before it had a meaning, a server may refuse any `context`.
+            given(scene.revision >= V2025_06_18 || request.params().get("context").is_none())?;
             given(
                 request.params()["ref"]["name"].as_str().is_none_or(|name| scene.catalog().prompts.contains_key(name)),
             )?;
