@@ -61,9 +61,10 @@ fn sequence(stage: &mut Stage) -> Option<Vec<Step>> {
 /// Under the extension the server decides, so each tool is tried, and the episode ends if no task comes.
 fn creation(stage: &mut Stage) -> Option<Value> {
     if stage.offer.revision.is_stateless() {
-        let untried = stage.dice.one_in(2).then(|| stage.call(|it| it.is_tool() && it.habits.runs_as_task.is_none()));
-        let known = |stage: &mut Stage| stage.call(|it| it.habits.runs_as_task == Some(true));
-        return Some(untried.flatten().or_else(|| known(stage))?.1);
+        let known = stage.call(|it| it.habits.runs_as_task == Some(true));
+        let explores = known.is_none() || stage.dice.one_in(2);
+        let untried = explores.then(|| stage.call(|it| it.is_tool() && it.habits.runs_as_task.is_none()));
+        return Some(untried.flatten().or(known)?.1);
     }
     let index = stage.dice.below(stage.offer.task_tools.len());
     let target = &mut stage.offer.task_tools[index];

@@ -60,7 +60,7 @@ pub const RULES: &[Rule] = &[
         .says("The server polls a client's task until it ends or needs input.")
         .how(
             "Needs a tool that uses client tasks. Flagged is a working task that the server leaves alone for two \
-             seconds and ten intervals after its call has ended; waiting in tasks/result or cancelling is legal.",
+             seconds and four intervals after its call has ended; waiting in tasks/result or cancelling is legal.",
         )
         .needs(need::CLIENT_TASKS)
         .on(Closing(|scene| {
@@ -84,7 +84,7 @@ pub const RULES: &[Rule] = &[
     )
     .says("The server finishes a client task without ever receiving notifications/tasks/status.")
     .how(
-        "Needs a tool that uses client tasks. The notification is sent only after two seconds and ten intervals \
+        "Needs a tool that uses client tasks. The notification is sent only after two seconds and four intervals \
          of silence; a server that then stirs at once gets a warning, since it may yet have polled later.",
     )
     .needs(need::CLIENT_TASKS)
@@ -226,7 +226,7 @@ impl<'a, 'b> Hosted<'a, 'b> {
         self.states().take_while(|(it, _)| it.sent < moment).last().is_some_and(|(last, state)| {
             let interval = Duration::from_millis(state["pollInterval"].as_u64().unwrap_or(u64::MAX));
             // The flow's wait began a little before its answer went out.
-            moment.since(last.sent) > interval.saturating_mul(10).max(task::QUIET - REACTION)
+            moment.since(last.sent) > interval.saturating_mul(4).max(task::QUIET - REACTION)
         })
     }
 }
