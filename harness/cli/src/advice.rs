@@ -6,11 +6,12 @@ use std::collections::HashMap;
 use mcp_assay_core::{recording::CLIENT_RULE, rules};
 use mcp_assay_reports::{Finding, HOSTS, Outcome, Report, RuleResult, host_reports};
 
-use crate::{commands::UsageError, options::Options, settings::any_matches};
-
-pub const SHADOWING_RULE: &str = "advice/no-tool-shadowing";
-pub const SHADOWING: &str =
-    "In a fleet, no tool takes the name of another server's tool, or tells the model how to use one.";
+use crate::{
+    error::UsageError,
+    options::Options,
+    own_rules::{SHADOWING, SHADOWING_RULE},
+    settings::any_matches,
+};
 
 pub fn check_options(options: &Options) -> Result<(), UsageError> {
     if let Some(host) = options.host.iter().find(|host| !HOSTS.contains(&host.as_str())) {

@@ -1,10 +1,16 @@
-//! Reads the files that users write, and says where a mistake is.
+//! Reads the files that users write, saying where a mistake is, and writes our own.
 
-use std::{fmt::Display, io::Read, path::Path};
+use std::{
+    fmt::Display,
+    io::{self, Read, Write},
+    path::Path,
+    rc::Rc,
+};
 
+use mcp_assay_core::case::{self, Case};
 use serde::de::DeserializeOwned;
 
-use crate::commands::UsageError;
+use crate::{console, error::UsageError};
 
 const MAX_MIB: u64 = 16;
 const MIN_LIKENESS: f64 = 0.75;
@@ -61,6 +67,30 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, UsageError> {
 /// Reads one of our own JSON files.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, UsageError> {
     serde_json::from_str(&read_at_most(path, 16 * MAX_MIB)?).map_err(|error| problem(path, error))
+}
+
+/// Replaces the file in one step, so that nobody reads half a report.
+pub fn write(path: &Path, text: &str) -> Result<(), UsageError> {
+    if path == Path::new(console::STDOUT) {
+        return console::write(text);
+    }
+    let replace = || {
+        // A device, a pipe or a link is written through, not replaced.
+        if path.symlink_metadata().is_ok_and(|it| !it.is_file()) {
+            return std::fs::write(path, text);
+        }
+        let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
+        file.write_all(text.as_bytes())?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    replace().map_err(|error: io::Error| UsageError(format!("cannot write {}: {error}", path.display())))
+}
+
+pub fn read_cases(path: &Path) -> Result<Vec<Rc<Case>>, UsageError> {
+    let cases = case::parse(&read(path)?).map_err(|error| problem(path, error))?;
+    Ok(cases.into_iter().map(|case| Rc::new(Case { file: path.to_owned(), ..case })).collect())
 }
 
 /// The `format` member of a file that we write.

@@ -173,6 +173,20 @@ pub fn pointer_step(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
 
+/// Sets or removes the member at a JSON Pointer, making the objects on the way to it.
+pub fn put(root: &mut Value, pointer: &str, value: Option<Value>) {
+    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
+    if value.is_some() && root.pointer(parent).is_none() {
+        put(root, parent, Some(serde_json::Map::new().into()));
+    }
+    let key = last.replace("~1", "/").replace("~0", "~");
+    match (root.pointer_mut(parent).and_then(Value::as_object_mut), value) {
+        (Some(members), Some(value)) => drop(members.insert(key, value)),
+        (Some(members), None) => drop(members.shift_remove(&key)),
+        (None, _) => {}
+    }
+}
+
 pub fn base64_header(text: &str) -> String {
     format!("=?base64?{}?=", STANDARD.encode(text))
 }

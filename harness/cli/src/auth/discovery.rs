@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::web;
-use crate::{client::Server, settings::Settings};
+use crate::settings::Settings;
 
 const RESOURCE: &str = ".well-known/oauth-protected-resource";
 const OAUTH: &str = ".well-known/oauth-authorization-server";
@@ -22,17 +22,15 @@ pub struct Discovery<'a> {
 }
 
 impl<'a> Discovery<'a> {
-    pub fn new(server: &'a Server) -> Option<Self> {
-        let audit = Audit { endpoint: server.url.borrow().clone()?, probes: Vec::new(), task: Value::Null };
-        Some(Self { settings: &server.settings, audit, problems: Vec::new() })
+    pub fn new(settings: &'a Settings, endpoint: Url) -> Self {
+        Self { settings, audit: Audit { endpoint, probes: Vec::new(), task: Value::Null }, problems: Vec::new() }
     }
 
     /// Starts from the challenge to a ping, which leaves nothing behind if it is served.
-    pub async fn run(server: &'a Server) -> Result<Self, String> {
-        let mut discovery = Self::new(server).ok_or("signing in needs a URL")?;
-        let (endpoint, request) =
-            (discovery.audit.endpoint.clone(), json!({"jsonrpc": "2.0", "id": 1, "method": "ping"}));
-        let post = web::client_for(&endpoint, &server.settings).await?.post(endpoint).body(request.to_string());
+    pub async fn run(settings: &'a Settings, endpoint: Url) -> Result<Self, String> {
+        let mut discovery = Self::new(settings, endpoint.clone());
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
+        let post = web::client_for(&endpoint, settings).await?.post(endpoint).body(request.to_string());
         let post =
             post.header("content-type", "application/json").header("accept", "application/json, text/event-stream");
         let (head, json) = web::exchange(post, false).await.map_err(|why| format!("cannot connect: {why}"))?;

@@ -14,14 +14,14 @@ use tokio::{net::TcpListener, sync::mpsc};
 use url::Url;
 
 use super::{discovery::Discovery, grant::Grant, options::secret_in, web};
-use crate::{client::Server, commands::output, settings::Settings};
+use crate::{console, settings::Settings};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// `show` is given the URL that the user has to open.
-pub async fn login(server: &Server, port: u16, show: impl FnOnce(&Url)) -> Result<Grant, String> {
-    let (settings, options) = (&*server.settings, &server.settings.options.auth);
-    let mut discovery = Discovery::run(server).await?;
+pub async fn login(settings: &Settings, server: &Url, port: u16, show: impl FnOnce(&Url)) -> Result<Grant, String> {
+    let options = &settings.options.auth;
+    let mut discovery = Discovery::run(settings, server.clone()).await?;
     let (resource, metadata) = (discovery.resource()?, discovery.authorization_server().await?);
     let lists = |member: &str, value: &str| elements(&metadata[member]).contains(&value.into());
     if !lists("code_challenge_methods_supported", "S256") {
@@ -40,7 +40,7 @@ pub async fn login(server: &Server, port: u16, show: impl FnOnce(&Url)) -> Resul
     };
     grant.hide(settings);
     if grant.client_id.starts_with("https://") && metadata["client_id_metadata_document_supported"] != true {
-        output::mention(
+        console::mention(
             "The issuer does not say that it takes client ID metadata documents, so it may refuse this id.",
         );
     }

@@ -12,7 +12,7 @@ use std::cell::{OnceCell, RefCell};
 
 use mcp_assay_core::audit::Purpose;
 pub use options::AuthOptions;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderValue};
 
 use self::{
     discovery::Discovery,
@@ -20,7 +20,7 @@ use self::{
     issuer::{Claims, TestIssuer},
     options::secret_in,
 };
-use crate::{client::Server, settings::Settings};
+use crate::settings::Settings;
 
 pub const FIRST_USER: &str = "mcp-assay-user-1";
 pub const SECOND_USER: &str = "mcp-assay-user-2";
@@ -37,11 +37,11 @@ pub struct Credentials {
     demands: OnceCell<String>,
 }
 
-/// The user's headers, with the current token.
-pub fn headers(settings: &Settings) -> HeaderMap {
-    let mut headers = settings.headers.clone();
-    headers.extend(settings.credentials.header.borrow().clone().map(|value| (AUTHORIZATION, value)));
-    headers
+impl Credentials {
+    /// The value of `Authorization`, once we are signed in.
+    pub fn header(&self) -> Option<HeaderValue> {
+        self.header.borrow().clone()
+    }
 }
 
 fn send_token(settings: &Settings, token: &str) -> Result<(), String> {
@@ -53,19 +53,20 @@ fn send_token(settings: &Settings, token: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// Starts the server, and gets a token in the way that the options name, or from a stored login.
-pub async fn start_signed_in(server: &Server) -> Result<(), String> {
-    let (settings, options) = (&*server.settings, &server.settings.options.auth);
-    // A server may fetch its issuer's keys as it starts.
-    let is_signed_in = settings.credentials.header.borrow().is_some();
-    let issuer = match options.test_issuer.filter(|_| !is_signed_in) {
-        Some(port) => Some(TestIssuer::start(port.get()).await?),
-        None => None,
-    };
-    server.start().await?;
-    let Some(url) = settings.url.as_ref().filter(|_| !is_signed_in) else { return Ok(()) };
+/// Comes before the server's start, since a server may fetch its issuer's keys as it starts.
+pub async fn start_issuer(settings: &Settings) -> Result<Option<TestIssuer>, String> {
+    match settings.options.auth.test_issuer.filter(|_| settings.credentials.header().is_none()) {
+        Some(port) => TestIssuer::start(port.get()).await.map(Some),
+        None => Ok(None),
+    }
+}
+
+/// Gets a token in the way that the options name, or from a stored login.
+pub async fn sign_in(settings: &Settings, issuer: Option<TestIssuer>) -> Result<(), String> {
+    let options = &settings.options.auth;
+    let Some(url) = settings.url.as_ref().filter(|_| settings.credentials.header().is_none()) else { return Ok(()) };
     if let Some(issuer) = issuer {
-        let discovery = Discovery::run(server).await?;
+        let discovery = Discovery::run(settings, url.clone()).await?;
         let mut scopes = discovery.scopes();
         let others: Vec<_> = discovery.supported_scopes().into_iter().filter(|it| !scopes.contains(it)).collect();
         scopes.extend(others.into_iter().filter(|_| options.scope.is_none()));
@@ -76,9 +77,9 @@ pub async fn start_signed_in(server: &Server) -> Result<(), String> {
     }
     let grant = match (&options.token_env, &options.client_secret_env) {
         (Some(variable), _) => return send_token(settings, &secret_in(variable)?),
-        (_, Some(variable)) => {
-            client_credentials(server, &secret_in(variable)?).await.map_err(|why| format!("cannot sign in: {why}"))?
-        }
+        (_, Some(variable)) => client_credentials(settings, url, &secret_in(variable)?)
+            .await
+            .map_err(|why| format!("cannot sign in: {why}"))?,
         _ if settings.headers.contains_key(AUTHORIZATION) => return Ok(()),
         _ => match store::load(url)? {
             Some(grant) => grant,
@@ -97,10 +98,9 @@ pub async fn start_signed_in(server: &Server) -> Result<(), String> {
     keep_fresh(settings).await
 }
 
-async fn client_credentials(server: &Server, secret: &str) -> Result<Grant, String> {
-    let settings = &server.settings;
+async fn client_credentials(settings: &Settings, url: &url::Url, secret: &str) -> Result<Grant, String> {
     settings.secrets.add_token(secret);
-    let mut discovery = Discovery::run(server).await?;
+    let mut discovery = Discovery::run(settings, url.clone()).await?;
     let mut grant = Grant::new(&discovery.authorization_server().await?, discovery.resource()?, discovery.scopes());
     (grant.client_id, grant.client_secret) =
         (settings.options.auth.client_id.clone().unwrap_or_default(), Some(secret.to_owned()));
@@ -164,7 +164,7 @@ pub fn advice(settings: &Settings) -> String {
             "It refused the test issuer's token. Set it to trust the issuer {0}, with ES256 keys at {0}/jwks and the audience {1}. The token had the scopes {2:?}.",
             issuer.url, claims.audience, claims.scopes.join(" ")
         ),
-        None if headers(settings).contains_key(AUTHORIZATION) => "It refused the credentials that were sent. Renew them, or run `mcp-assay login URL` again.".to_owned(),
+        None if settings.current_headers().contains_key(AUTHORIZATION) => "It refused the credentials that were sent. Renew them, or run `mcp-assay login URL` again.".to_owned(),
         None => "Sign in with `mcp-assay login URL`, or pass --token-env NAME, --client-secret-env NAME, --test-issuer PORT or --header 'Authorization: Bearer ${TOKEN}'.".to_owned(),
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::grant::Grant;
+use crate::platform;
 
 const FORMAT: u32 = 1;
 const MAX_MIB: u64 = 1;
@@ -25,13 +26,7 @@ fn key(server: &Url) -> String {
 }
 
 fn path(server: &Url) -> Option<PathBuf> {
-    let named = ["XDG_STATE_HOME", "LOCALAPPDATA"]
-        .into_iter()
-        .filter_map(std::env::var_os)
-        .map(PathBuf::from)
-        .find(|it| it.is_absolute());
-    let state = named.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?;
-    Some(state.join("mcp-assay/logins").join(key(server)).with_extension("json"))
+    Some(platform::state_folder()?.join("mcp-assay/logins").join(key(server)).with_extension("json"))
 }
 
 pub fn load(server: &Url) -> Result<Option<Grant>, String> {
@@ -39,8 +34,7 @@ pub fn load(server: &Url) -> Result<Option<Grant>, String> {
     let problem = |what: &str| {
         format!("{}: {what}; `mcp-assay login` replaces it, and `login --forget` removes it", path.display())
     };
-    #[cfg(unix)]
-    if fs::metadata(&path).is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o077 != 0) {
+    if platform::others_can_read(&path) {
         return Err(problem("others can read this login"));
     }
     let text = crate::files::read_at_most(&path, MAX_MIB).map_err(|error| error.0)?;

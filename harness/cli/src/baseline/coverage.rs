@@ -8,7 +8,7 @@ use super::{
     Gate,
     file::{Baseline, Coverage, Place},
 };
-use crate::options::Options;
+use crate::{options::Options, own_rules};
 
 const COVERAGE_RULE: &str = "baseline/coverage";
 const NAMED: usize = 5;
@@ -18,7 +18,7 @@ fn denied(options: &Options) -> BTreeSet<String> {
 }
 
 fn loss(subject: String, expected: String, cause: &str) -> RuleResult {
-    let requirement = crate::commands::own_rules::requirement_of(COVERAGE_RULE);
+    let requirement = own_rules::requirement_of(COVERAGE_RULE);
     let actual = format!("{cause}. Undo that or, if it is meant, run again with --update-baseline");
     RuleResult::failure(COVERAGE_RULE, subject, requirement, expected, actual)
 }

@@ -8,11 +8,10 @@ use mcp_assay_spec::Revision;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use crate::{
-    commands::UsageError,
+    error::UsageError,
     files::{self, Format},
     options::Options,
-    runner::EXPECTATION_RULE,
-    snapshot::REPLY_RULE,
+    own_rules::{EXPECTATION_RULE, REPLY_RULE},
 };
 
 const DEFAULT_FILE: &str = "mcp-assay-baseline.toml";

@@ -10,11 +10,11 @@ use file::{Entry, Place};
 use mcp_assay_reports::{Outcome, Report, RuleResult, Run};
 
 use crate::{
-    commands::{UsageError, cases, output},
+    error::UsageError,
+    files,
     options::Options,
-    runner::EXPECTATION_RULE,
+    own_rules::{self, EXPECTATION_RULE, REPLY_RULE},
     settings::any_matches,
-    snapshot::REPLY_RULE,
 };
 
 const STALE_RULE: &str = "baseline/stale";
@@ -47,7 +47,7 @@ impl Baseline {
 /// Leaves out a case's name and comments, which may change while its input does not.
 fn digest_of_steps(path: &Path) -> Option<String> {
     let mut hasher = fnv::FnvHasher::default();
-    for case in cases::read(path).ok()? {
+    for case in files::read_cases(path).ok()? {
         hasher.write(&serde_json::to_vec(&case.steps).ok()?);
     }
     Some(format!("{:016x}", hasher.finish()))
@@ -135,7 +135,7 @@ impl Gate<'_> {
         for entry in stale {
             let subject = [entry.rule.as_str(), &entry.subject].join(" ").trim_end().to_owned();
             if entry.outcome == Outcome::Fail {
-                let requirement = crate::commands::own_rules::requirement_of(STALE_RULE);
+                let requirement = own_rules::requirement_of(STALE_RULE);
                 let expected = format!("the failure that {} records", self.path.display());
                 let actual = "it is gone; run again with --update-baseline to drop its entry".to_owned();
                 run.results.push(RuleResult::failure(STALE_RULE, subject, requirement, expected, actual));
@@ -167,7 +167,7 @@ impl Gate<'_> {
             coverage::record(self, baseline, run);
         }
         coverage::forget_revisions(self, baseline, report);
-        output::write(self.path, &baseline.text())?;
+        files::write(self.path, &baseline.text())?;
         Ok(format!("{}: {added} added, {dropped} dropped, {} in all", self.path.display(), baseline.entries.len()))
     }
 

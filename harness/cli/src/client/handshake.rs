@@ -134,7 +134,7 @@ impl Client {
 
     /// Only within the origin, since credentials go nowhere else.
     fn follow_redirect(&self, send: SendId) -> bool {
-        let Some(here) = self.server.url.borrow().clone() else { return false };
+        let Some(here) = self.server.current_url() else { return false };
         let there = self.look(send, redirect).flatten().and_then(|location| here.join(&location).ok());
         there
             .filter(|there| there.origin() == here.origin())

@@ -1,9 +1,7 @@
 //! What a host would declare, and how it would answer sampling, elicitation and roots.
 
-use std::cell::RefCell;
-
 use mcp_assay_core::{
-    case::{Answer, Profile, ScriptedAnswer},
+    case::{Answer, Profile},
     protocol::{blocks, code, elements, members, task},
 };
 use mcp_assay_schema::{Dialect, Hints, UserSchema};
@@ -12,28 +10,16 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Server;
-use crate::snapshot::replies::Reply;
 
 const MODEL: &str = "mcp-assay";
 /// Enough to reach the last round of most servers' tool loops, which is often built apart.
 const TOOL_ROUNDS: usize = 4;
 
-/// What users' cases keep beside the connection. They run one at a time.
-#[derive(Default)]
-pub struct Scenario {
-    /// The scripted answers that the server has yet to ask for.
-    pub answers: RefCell<Vec<ScriptedAnswer>>,
-    /// The replies that have snapshots.
-    pub replies: RefCell<Vec<Reply>>,
-}
-
-impl Scenario {
-    fn take_answer(&self, ask: &Value) -> Option<Value> {
-        let scripted = self.answers.borrow_mut().extract_if(.., |answer| answer.fits(ask)).next()?;
-        match scripted.sampling {
-            Some(Value::String(text)) => Some(say(&text)),
-            whole => whole.or(scripted.elicitation),
-        }
+fn take_scripted(ask: &Value, server: &Server) -> Option<Value> {
+    let scripted = server.scripted_answers.borrow_mut().extract_if(.., |answer| answer.fits(ask)).next()?;
+    match scripted.sampling {
+        Some(Value::String(text)) => Some(say(&text)),
+        whole => whole.or(scripted.elicitation),
     }
 }
 
@@ -65,7 +51,7 @@ pub fn capabilities(profile: Profile, revision: Revision) -> Value {
 
 /// The result, or else the error, for a request that has `method` and `params`.
 pub fn answer(ask: &Value, how: Answer, server: &Server) -> Result<Value, Value> {
-    if let Some(scripted) = server.scenario.take_answer(ask) {
+    if let Some(scripted) = take_scripted(ask, server) {
         return Ok(scripted);
     }
     let params = &ask["params"];

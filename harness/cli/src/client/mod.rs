@@ -1,12 +1,10 @@
 //! The client's side of one connection: composing, sending, waiting, and playing the host.
 
-mod aside;
 mod closing;
 mod compose;
 mod handshake;
 mod host;
 mod policy;
-mod questions;
 mod server;
 mod waiting;
 
@@ -21,7 +19,7 @@ pub use host::{answer, capabilities};
 use mcp_assay_core::{
     case::{Answer, Profile},
     event::{ConnectionId, EventKind, Outgoing, SendId, Transport},
-    ledger::{Exchange, Message},
+    ledger::{Exchange, Message, Request},
 };
 use mcp_assay_spec::Revision;
 pub use policy::tool_refusal;
@@ -113,11 +111,7 @@ impl Client {
             Wire::Stdio(_) => None,
         };
         let hub = &self.tap.hub;
-        let outgoing = self.finish(draft);
-        let request = hub.work(|| hub.dispatcher().classify(self.id(), outgoing));
-        if !policy::permits(self, &request) {
-            return None;
-        }
+        let request = self.admit(draft)?;
         let send = SendId(hub.next_id());
         let Outgoing { body, http, write } = &request.outgoing;
         match (&self.wire, http) {
@@ -128,6 +122,29 @@ impl Client {
         self.server.count_sent(self.revision(), &request);
         hub.dispatcher().sent(hub.now(), self.id(), send, request);
         Some(send)
+    }
+
+    /// A request that the ledger does not see; `None` when it is withheld. It has had its turn, so it is to be sent at once.
+    pub async fn vetted(&self, draft: Draft) -> Option<Outgoing> {
+        self.server.wait_for_turn().await?;
+        let request = self.admit(draft)?;
+        self.server.count_sent(self.revision(), &request);
+        Some(request.outgoing)
+    }
+
+    fn admit(&self, draft: Draft) -> Option<Request> {
+        let (hub, outgoing) = (&self.tap.hub, self.finish(draft));
+        let request = hub.work(|| hub.dispatcher().classify(self.id(), outgoing));
+        policy::permits(self, &request).then_some(request)
+    }
+
+    pub fn holds_questions(&self) -> bool {
+        !self.held_asks.borrow().is_empty()
+    }
+
+    /// The requests that were held back, for a flow that answers them itself.
+    pub fn take_questions(&self) -> Vec<Rc<Message>> {
+        self.held_asks.take()
     }
 
     /// Answers the requests that were held back.
@@ -179,7 +196,7 @@ impl Client {
     }
 
     fn url_for(&self, method: &str) -> Option<url::Url> {
-        let url = self.server.url.borrow().clone()?;
+        let url = self.server.current_url()?;
         match self.tap.state().endpoint.as_ref().filter(|_| self.transport == Transport::Sse && method == "POST") {
             Some(endpoint) => url.join(endpoint).ok().filter(|endpoint| endpoint.origin() == url.origin()),
             None => Some(url),

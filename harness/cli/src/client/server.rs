@@ -11,6 +11,7 @@ use std::{
 
 use mcp_assay_core::{
     Dispatcher,
+    case::ScriptedAnswer,
     event::{Ending, How, Transport},
     ledger::{Flaw, Request},
     protocol::CANARY_CONTENT,
@@ -27,8 +28,9 @@ use tokio::{
 use url::Url;
 
 use crate::{
+    platform::listening_addresses,
     settings::Settings,
-    transport::{Hub, Process, Throttle, listening_addresses},
+    transport::{Hub, Process, Throttle},
 };
 
 /// How the message about a process that has exited begins.
@@ -69,7 +71,8 @@ pub struct Server {
     /// Why testing had to stop.
     pub failure: OnceCell<String>,
     pub activity: RefCell<[Activity; Revision::ALL.len()]>,
-    pub scenario: super::host::Scenario,
+    /// Those of a user's case that the server has yet to ask for. Such cases run one at a time.
+    pub scripted_answers: RefCell<Vec<ScriptedAnswer>>,
     scratch: OnceCell<Option<TempDir>>,
 }
 
@@ -102,7 +105,7 @@ impl Server {
             has_confirmed: Cell::new(false),
             failure: OnceCell::new(),
             activity: RefCell::default(),
-            scenario: Default::default(),
+            scripted_answers: RefCell::default(),
             scratch: OnceCell::new(),
             settings,
         })
@@ -111,6 +114,10 @@ impl Server {
     pub fn note(&self, revision: Revision, note: impl AsRef<str>) {
         let note = shorten(&self.settings.secrets.mask(note.as_ref()), 400);
         self.activity.borrow_mut()[revision as usize].notes.insert(note);
+    }
+
+    pub fn current_url(&self) -> Option<Url> {
+        self.url.borrow().clone()
     }
 
     pub fn sent(&self) -> u64 {

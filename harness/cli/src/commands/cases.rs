@@ -1,11 +1,7 @@
 //! `run`: users' own cases, and the saved cases of fuzz findings.
 
-use std::{
-    path::{Path, PathBuf},
-    rc::Rc,
-};
+use std::{path::PathBuf, rc::Rc};
 
-use mcp_assay_core::case::{self, Case};
 use mcp_assay_reports::{Report, merge};
 
 use super::{
@@ -17,6 +13,7 @@ use crate::{
     client::Server,
     files,
     options::Options,
+    own_rules::EXPECTATION_RULE,
     runner::{self, Plan},
     snapshot,
 };
@@ -42,11 +39,6 @@ struct Batch {
     is_replay: bool,
 }
 
-pub fn read(path: &Path) -> Result<Vec<Rc<Case>>, UsageError> {
-    let cases = case::parse(&files::read(path)?).map_err(|error| files::problem(path, error))?;
-    Ok(cases.into_iter().map(|case| Rc::new(Case { file: path.to_owned(), ..case })).collect())
-}
-
 pub fn run(arguments: Arguments) -> Result<Status, UsageError> {
     let options = arguments.options.with_config()?;
     if arguments.update_snapshots && options.servers.is_some() {
@@ -67,7 +59,7 @@ fn batches(paths: Vec<PathBuf>, baseline: Option<Baseline>) -> Result<Vec<Batch>
     let (mut batches, mut others) = (Vec::new(), Vec::new());
     for path in &paths {
         for file in files::find(path, &["yaml", "yml"])? {
-            let cases = read(&file)?;
+            let cases = files::read_cases(&file)?;
             if baseline.as_ref().is_some_and(|it| it.holds_case(&file)) {
                 batches.push(Batch { paths: vec![file], plan: Plan::Cases(cases), is_replay: true });
             } else {
@@ -89,12 +81,11 @@ impl Batch {
         let paths: Vec<_> = self.paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         let flags = paths.iter().flat_map(|path| ["--case".to_owned(), path.clone()]);
         let subcommand = Vec::from_iter(std::iter::once("run".to_owned()).chain(flags));
-        let mut report = runner::run(server, &self.plan, &subcommand).await;
-        let replies = server.scenario.replies.take();
-        snapshot::replies::compare(&replies, &mut report, update_snapshots)?;
+        let (mut report, replies) = runner::run(server, &self.plan, &subcommand).await;
+        snapshot::replies::compare(replies, &server.settings.secrets, &mut report, update_snapshots)?;
         for run in report.runs.iter_mut().filter(|_| self.is_replay) {
             let skipped =
-                |it: &mcp_assay_reports::RuleResult| it.rule == runner::EXPECTATION_RULE && !it.outcome.was_exercised();
+                |it: &mcp_assay_reports::RuleResult| it.rule == EXPECTATION_RULE && !it.outcome.was_exercised();
             if !run.results.iter().any(skipped) {
                 run.replayed.clone_from(&paths);
             }

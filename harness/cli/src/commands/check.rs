@@ -15,6 +15,6 @@ pub fn check(options: Options) -> Result<Status, UsageError> {
     // A mistake in it is better found before the run.
     Baseline::load(&options)?;
     each_target("check", &options, Pace::SideBySide, async |supervisor, settings| {
-        Ok(runner::run(&supervisor.server(settings), &Plan::Suite, &["check".to_owned()]).await)
+        Ok(runner::run(&supervisor.server(settings), &Plan::Suite, &["check".to_owned()]).await.0)
     })
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Status, UsageError, output, supervision::supervised};
 use crate::{
     client::{Server, tool_refusal},
-    files,
+    console, files,
     options::{CONFIG_FILE, Options, RevisionChoice},
     runner::{self, Offered},
     settings::Settings,
@@ -51,9 +51,9 @@ pub fn init(Arguments { force, options }: Arguments) -> Result<Status, UsageErro
         Err(interrupted) => return Ok(interrupted),
     };
     let (connection, left_out) = connection(&settings);
-    output::write(&path, &[connection, choices(&settings.options, &revisions), tools].concat())?;
-    left_out.iter().for_each(|advice| output::mention(advice));
-    output::print(&format!("Wrote {}. {NEXT_STEPS}", path.display()))?;
+    files::write(&path, &[connection, choices(&settings.options, &revisions), tools].concat())?;
+    left_out.iter().for_each(|advice| console::mention(advice));
+    console::print(&format!("Wrote {}. {NEXT_STEPS}", path.display()))?;
     Ok(Status::Passed)
 }
 

@@ -17,9 +17,9 @@ use mcp_assay_reports::{Offer, Report, Run, TargetError};
 use super::{Status, UsageError, output};
 use crate::{
     baseline::Baseline,
-    files,
+    console, files,
     options::{Options, RevisionChoice},
-    proxy::open_private,
+    platform::open_private,
     settings::{DEFAULT_TIMEOUT, any_matches, check_selection},
 };
 
@@ -210,7 +210,7 @@ impl Recording<'_> {
         }
         open_private(to, OpenOptions::new().write(true).truncate(true))?.write_all(yaml.as_bytes())?;
         let left_out = scenario.left_out;
-        output::mention(&format!(
+        console::mention(&format!(
             "{}: written; calls left out as masked, unanswered or past the limit: {left_out}",
             to.display()
         ));

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use mcp_assay_core::shorten;
 
-use super::{Status, UsageError, output, supervision::supervised};
+use super::{Status, UsageError, supervision::supervised};
 use crate::{
     auth::{login, store},
+    console,
     options::Options,
     settings::Settings,
 };
@@ -28,23 +29,23 @@ pub fn login(Arguments { callback_port, forget, options }: Arguments) -> Result<
     let url = settings.url.as_ref().ok_or_else(|| UsageError("`login` needs the server's URL".to_owned()))?;
     if forget {
         let was_there = store::forget(url).map_err(UsageError)?;
-        output::mention(if was_there { "The login is removed." } else { "There is no login for that URL." });
+        console::mention(if was_there { "The login is removed." } else { "There is no login for that URL." });
         return Ok(Status::Passed);
     }
-    let show = |page: &url::Url| output::mention(&format!("Open this page to sign in:\n{page}"));
+    let show = |page: &url::Url| console::mention(&format!("Open this page to sign in:\n{page}"));
     let outcome = supervised(&settings, async |server| {
         server.start().await?;
-        let grant = login::login(server, callback_port.unwrap_or(0), show).await;
+        let grant = login::login(&settings, url, callback_port.unwrap_or(0), show).await;
         server.stop().await;
         store::save(url, &grant?)
     })?;
     Ok(match outcome {
         Ok(Ok(path)) => {
-            output::mention(&format!("Signed in. The login is kept in {}", path.display()));
+            console::mention(&format!("Signed in. The login is kept in {}", path.display()));
             Status::Passed
         }
         Ok(Err(problem)) => {
-            output::complain(&shorten(&settings.secrets.mask(&problem), 1000));
+            console::complain(&shorten(&settings.secrets.mask(&problem), 1000));
             Status::CouldNotTest
         }
         Err(interrupted) => interrupted,

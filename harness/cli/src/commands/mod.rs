@@ -1,6 +1,6 @@
 //! The command line.
 
-pub mod cases;
+mod cases;
 mod check;
 mod completions;
 mod fuzz;
@@ -8,8 +8,7 @@ mod init;
 mod inspect;
 mod judge;
 mod login;
-pub mod output;
-pub mod own_rules;
+mod output;
 mod record;
 mod report;
 mod rules;
@@ -22,7 +21,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
-use crate::options::Options;
+use crate::{console, error::UsageError, options::Options};
 
 #[derive(Parser)]
 #[command(
@@ -87,8 +86,8 @@ pub enum Status {
     Findings,
     WrongUsage,
     CouldNotTest,
-    /// With the status that is customary for the signal.
-    Interrupted(u8),
+    /// The one that is customary for a signal, or that of a recorded server.
+    Other(u8),
 }
 
 impl From<Status> for ExitCode {
@@ -98,14 +97,10 @@ impl From<Status> for ExitCode {
             Status::Findings => 1,
             Status::WrongUsage => 2,
             Status::CouldNotTest => 3,
-            Status::Interrupted(status) => status,
+            Status::Other(status) => status,
         })
     }
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(pub String);
 
 pub fn run(cli: Cli) -> Status {
     let outcome = match cli.command {
@@ -125,7 +120,7 @@ pub fn run(cli: Cli) -> Status {
         Command::Completions { shell } => completions::completions(shell),
     };
     outcome.unwrap_or_else(|error| {
-        output::complain(&error.0);
+        console::complain(&error.0);
         Status::WrongUsage
     })
 }

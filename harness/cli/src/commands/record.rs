@@ -6,11 +6,13 @@ use mcp_assay_core::{event::How, recording::Seen};
 use tokio::net::TcpListener;
 use url::Url;
 
-use super::{Status, UsageError, output};
+use super::{Status, UsageError};
 use crate::{
     client::Server,
+    console,
     options::Options,
-    proxy::{self, Journal, Pen},
+    platform,
+    proxy::{self, Journal, JournalWriter},
     settings::Settings,
     transport,
 };
@@ -43,33 +45,33 @@ pub fn record(Arguments { out, listen, ca_cert, demo, url, command }: Arguments)
     let mut settings = Settings::new(Options { url, command, demo, ca_cert, ..Options::default() })?;
     if let Some(launch) = &mut settings.launch {
         launch.env = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value)).collect();
-        transport::adopt_orphans();
+        platform::adopt_orphans();
     }
     let settings = Rc::new(settings);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| UsageError(format!("cannot set up the event loop: {error}")))?;
     let journal = Journal::open(&out, target_words)?;
-    journal.pen.note(Seen::Started { target: settings.label(), local: settings.is_local() });
+    journal.writer.note(Seen::Started { target: settings.label(), local: settings.is_local() });
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
         match (&settings.url, &settings.launch) {
-            (None, Some(launch)) => proxy::stdio::relay(launch, &journal.pen).await,
-            (Some(url), _) => serve(&settings, url, listen.unwrap_or_default(), &journal.pen).await,
+            (None, Some(launch)) => proxy::stdio::relay(launch, &journal.writer).await,
+            (Some(url), _) => serve(&settings, url, listen.unwrap_or_default(), &journal.writer).await,
             (None, None) => unreachable!("the settings have a target"),
         }
     });
     let (last, status) = outcome.unwrap_or_else(|error| {
-        output::complain(&settings.secrets.mask(&error.to_string()));
+        console::complain(&settings.secrets.mask(&error.to_string()));
         (Seen::Stopped, 3)
     });
     journal.close(last);
-    transport::end_all_processes();
+    platform::end_all_processes();
     runtime.shutdown_background();
-    Ok(Status::Interrupted(status))
+    Ok(Status::Other(status))
 }
 
 /// Until a signal, which is the usual way to end it, or until a server that we started fails.
-async fn serve(settings: &Rc<Settings>, url: &Url, port: u16, pen: &Pen) -> io::Result<(Seen, u8)> {
-    let interrupted = transport::interrupted()?;
+async fn serve(settings: &Rc<Settings>, url: &Url, port: u16, journal: &JournalWriter) -> io::Result<(Seen, u8)> {
+    let interrupted = platform::interrupted()?;
     let client = transport::builder(settings, true).build().map_err(io::Error::other)?;
     let server = Server::new(settings.clone());
     let relay = async {
@@ -77,10 +79,10 @@ async fn serve(settings: &Rc<Settings>, url: &Url, port: u16, pen: &Pen) -> io::
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener = listener.map_err(|error| io::Error::other(format!("cannot listen on port {port}: {error}")))?;
         let own = format!("http://{}{}", listener.local_addr()?, settings.secrets.mask(url.path()));
-        output::mention(&format!("recording: point the client at {own} and stop with Ctrl-C"));
+        console::mention(&format!("recording: point the client at {own} and stop with Ctrl-C"));
         tokio::select! {
-            outcome = proxy::http::relay(listener, url.clone(), client, pen.clone()) => outcome.map(|()| Seen::Stopped),
-            last = failure(&server, pen) => Ok(last),
+            outcome = proxy::http::relay(listener, url.clone(), client, journal.clone()) => outcome.map(|()| Seen::Stopped),
+            last = failure(&server, journal) => Ok(last),
         }
     };
     let outcome = tokio::select! {
@@ -89,18 +91,18 @@ async fn serve(settings: &Rc<Settings>, url: &Url, port: u16, pen: &Pen) -> io::
         last = relay => last.map(|last| (last, 1)),
     };
     // The end of the server's streams is our doing.
-    pen.note(outcome.as_ref().map_or(Seen::Stopped, |(last, _)| last.clone()));
+    journal.note(outcome.as_ref().map_or(Seen::Stopped, |(last, _)| last.clone()));
     server.stop().await;
     outcome
 }
 
 /// A launcher may exit with success and leave the server running.
-async fn failure(server: &Server, pen: &Pen) -> Seen {
+async fn failure(server: &Server, journal: &JournalWriter) -> Seen {
     if let Some(process) = server.process()
         && let How::Exited { success: false, status } = process.exited().await
     {
-        output::complain(&format!("the server ended with {status}"));
-        pen.note(Seen::Stderr(process.ending(How::Stuck(std::time::Duration::ZERO)).stderr.into_bytes()));
+        console::complain(&format!("the server ended with {status}"));
+        journal.note(Seen::Stderr(process.ending(How::Stuck(std::time::Duration::ZERO)).stderr.into_bytes()));
         let was_stopped = ["SIGHUP", "SIGINT", "SIGKILL", "SIGTERM"].iter().any(|signal| status.contains(signal));
         return if was_stopped { Seen::Stopped } else { Seen::Exited { success: false, status } };
     }

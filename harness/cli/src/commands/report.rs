@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use mcp_assay_reports::{self as reports, Report};
 
 use super::{Status, UsageError, output};
-use crate::{files, options::Options};
+use crate::{console, files, options::Options};
 
 const MAX_REPORT_MIB: u64 = 1024;
 
@@ -57,8 +57,8 @@ pub fn report(arguments: Arguments) -> Result<Status, UsageError> {
         return output::publish(&report, &options);
     }
     let comparison = reports::compare(&merged(&compare)?, &report);
-    output::show(&comparison.terminal(verbose), markdown.as_deref().is_some_and(output::is_stdout))?;
-    markdown.map(|path| output::write(&path, &comparison.markdown())).transpose()?;
+    console::show(&comparison.terminal(verbose), markdown.as_deref().is_some_and(console::is_stdout))?;
+    markdown.map(|path| files::write(&path, &comparison.markdown())).transpose()?;
     Ok(match comparison.regressed() {
         true => Status::Findings,
         false if report.results().any(|it| it.outcome.was_exercised()) => Status::Passed,

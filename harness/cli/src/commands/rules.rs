@@ -6,7 +6,8 @@ use mcp_assay_core::rules::{self, Revisions};
 use mcp_assay_spec::Revision;
 use serde::Serialize;
 
-use super::{Status, UsageError, output, own_rules::OWN_RULES};
+use super::{Status, UsageError};
+use crate::{console, files, own_rules::OWN_RULES};
 
 #[derive(Serialize)]
 struct Entry {
@@ -79,10 +80,10 @@ fn area(id: &str) -> &str {
 pub fn list(json: Option<&Path>, markdown: Option<&Path>) -> Result<Status, UsageError> {
     let entries = entries();
     if let Some(path) = json {
-        output::write(path, &(serde_json::to_string_pretty(&entries).expect("entries are plain data") + "\n"))?;
+        files::write(path, &(serde_json::to_string_pretty(&entries).expect("entries are plain data") + "\n"))?;
     }
     if let Some(path) = markdown {
-        output::write(path, &page(&entries))?;
+        files::write(path, &page(&entries))?;
     }
     if json.or(markdown).is_none() {
         let (ruled, mut text) = (entries.iter().filter(|entry| entry.testable), String::new());
@@ -94,7 +95,7 @@ pub fn list(json: Option<&Path>, markdown: Option<&Path>) -> Result<Status, Usag
             text,
             "\n{count} rules; `mcp-assay explain RULE` says more. --json also lists the {rest} requirements that have none."
         );
-        output::print(&text)?;
+        console::print(&text)?;
     }
     Ok(Status::Passed)
 }
@@ -119,7 +120,7 @@ pub fn explain(id: &str) -> Result<Status, UsageError> {
     for (label, value) in rows.into_iter().filter(|(_, value)| !value.is_empty()) {
         let _ = writeln!(text, "{label:>10}: {value}");
     }
-    output::print(&text)?;
+    console::print(&text)?;
     Ok(Status::Passed)
 }
 

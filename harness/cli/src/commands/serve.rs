@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use mcp_assay_reference as reference;
 
-use super::{Status, UsageError, output};
+use super::{Status, UsageError};
+use crate::console;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,7 +34,7 @@ pub fn serve(arguments: Arguments) -> Result<Status, UsageError> {
         for (flag, name, about) in faults.chain(variants) {
             let _ = writeln!(text, "{flag} {name}\n    {about}");
         }
-        output::print(&text)?;
+        console::print(&text)?;
     } else {
         let options = reference::Options {
             http: arguments.http,

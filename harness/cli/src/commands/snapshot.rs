@@ -6,7 +6,7 @@ use mcp_assay_reports::{Report, printable_json};
 
 use super::{Status, UsageError, output, supervision::supervised};
 use crate::{
-    files,
+    console, files,
     options::Options,
     runner,
     settings::Settings,
@@ -54,9 +54,9 @@ pub fn snapshot(Arguments { file, update, accept, options }: Arguments) -> Resul
     let lost: Vec<_> = lost.map(|(revision, _)| revision).collect();
     if update {
         pinned.revisions.extend(surfaces);
-        output::write(&file, &printable_json(&pinned))?;
+        files::write(&file, &printable_json(&pinned))?;
         let revisions = Vec::from_iter(offered.iter().map(|it| it.revision.as_str())).join(" and ");
-        output::mention(&format!("{}: pinned what the server offers at {revisions}", file.display()));
+        console::mention(&format!("{}: pinned what the server offers at {revisions}", file.display()));
         return Ok(Status::Passed);
     }
     let of_revision = |revision, class, what: &str| {

@@ -9,8 +9,8 @@ use std::{
 
 use indicatif::ProgressBar;
 
-use super::{Status, UsageError, output};
-use crate::{client::Server, settings::Settings, transport};
+use super::{Status, UsageError};
+use crate::{client::Server, console, platform, settings::Settings};
 
 const REDRAW: Duration = Duration::from_millis(100);
 
@@ -27,10 +27,10 @@ impl Supervisor {
         let mut servers = self.servers.borrow_mut();
         // What earlier servers have left behind may hold a port or a lock.
         if !servers.is_empty() && servers.iter().all(|server| server.strong_count() == 0) {
-            transport::end_all_processes();
+            platform::end_all_processes();
         }
         if settings.launch.is_some() {
-            transport::adopt_orphans();
+            platform::adopt_orphans();
         }
         let server = Server::new(settings.clone());
         servers.retain(|server| server.strong_count() > 0);
@@ -39,7 +39,7 @@ impl Supervisor {
     }
 
     pub fn mention(&self, message: &str) {
-        self.progress.suspend(|| output::mention(message));
+        self.progress.suspend(|| console::mention(message));
     }
 
     /// Shows the oldest server that is still at work.
@@ -78,23 +78,23 @@ pub fn supervise<T>(status: impl Fn(&Server) -> String, work: impl AsyncFnOnce(&
     let cannot_run = |error| UsageError(format!("cannot set up the event loop: {error}"));
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        transport::end_all_processes();
+        platform::end_all_processes();
         report_panic(panic);
         std::process::exit(101);
     }));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_run)?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
-        let interrupted = transport::interrupted().map_err(cannot_run)?;
+        let interrupted = platform::interrupted().map_err(cannot_run)?;
         let supervisor = Supervisor { servers: RefCell::default(), progress: ProgressBar::new_spinner() };
         let outcome = tokio::select! {
             done = work(&supervisor) => Ok(done),
-            status = interrupted => Err(Status::Interrupted(status)),
+            status = interrupted => Err(Status::Other(status)),
             never = supervisor.show_progress(status) => match never {},
         };
         supervisor.progress.finish_and_clear();
         Ok(outcome)
     });
-    transport::end_all_processes();
+    platform::end_all_processes();
     runtime.shutdown_background();
     outcome
 }

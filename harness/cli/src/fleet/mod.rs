@@ -2,29 +2,19 @@
 
 mod variables;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::Path};
 
 use jsonc_parser::ParseOptions;
-use mcp_assay_core::{
-    Secrets,
-    protocol::{elements, members},
-};
+use mcp_assay_core::protocol::{elements, members};
 use serde_json::Value;
 use variables::Variables;
 
-use crate::{commands::UsageError, files, options::Options, settings::any_matches};
-
-/// What a server from a host's config has beyond a target on the command line.
-#[derive(Clone, Debug)]
-pub struct Member {
-    pub name: String,
-    pub folder: Option<PathBuf>,
-    /// The values that were put in for variables.
-    pub secrets: Secrets,
-}
+use crate::{
+    error::UsageError,
+    files,
+    options::{Member, Options},
+    settings::any_matches,
+};
 
 /// A server's name, with its options or what is wrong with its entry.
 pub type Listed = (String, Result<Options, String>);

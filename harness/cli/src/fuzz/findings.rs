@@ -19,7 +19,7 @@ use super::{
     bench::Shown,
     suspect::{Sign, Suspect},
 };
-use crate::{commands::output, settings::Settings};
+use crate::{files, settings::Settings};
 
 /// One cause in an SDK shows on every tool, and each trial costs a process.
 const SUBJECTS_PER_FAILURE: usize = 10;
@@ -182,8 +182,8 @@ impl Findings {
         let path = (1..).map(file).find(is_free).unwrap_or_default();
         let about = format!("{}, {}: {}", alarm.rule, alarm.subject, alarm.finding.actual);
         let text = to_yaml(&script.cases(&stem, &about, revision, transport), &self.settings.secrets);
-        let written = output::write(&path, &text)
-            .and_then(|()| shell.map_or(Ok(()), |it| output::write(&path.with_extension("sh"), it)));
+        let written = files::write(&path, &text)
+            .and_then(|()| shell.map_or(Ok(()), |it| files::write(&path.with_extension("sh"), it)));
         found.push(Found {
             revision,
             alarm: alarm.clone(),

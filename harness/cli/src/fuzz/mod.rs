@@ -82,11 +82,8 @@ impl Campaign {
 
     pub async fn run(self: &Rc<Self>) {
         let server = &self.server;
-        let negotiated = async {
-            crate::auth::start_signed_in(server).await?;
-            negotiate(server).await
-        };
-        let (agreements, offers) = negotiated.await.map_err(|problem| server.failure.set(problem)).unwrap_or_default();
+        let (agreements, offers) =
+            negotiate(server).await.map_err(|problem| server.failure.set(problem)).unwrap_or_default();
         self.offers.replace(offers);
         self.revisions.replace(agreements.iter().map(|it| it.revision).collect());
         // What the handshakes of other revisions showed is for `check` to report.

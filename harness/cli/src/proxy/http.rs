@@ -24,8 +24,8 @@ use mcp_assay_core::{
 use tokio::net::TcpListener;
 use url::Url;
 
-use super::Pen;
-use crate::{commands::output, transport::cause};
+use super::JournalWriter;
+use crate::{console, transport::cause};
 
 /// These concern one connection, and each side of the proxy has its own.
 const HOP_BY_HOP: [&str; 6] = ["connection", "proxy-connection", "keep-alive", "te", "transfer-encoding", "upgrade"];
@@ -33,12 +33,17 @@ const HOP_BY_HOP: [&str; 6] = ["connection", "proxy-connection", "keep-alive", "
 struct Proxy {
     target: Url,
     client: reqwest::Client,
-    pen: Pen,
+    journal: JournalWriter,
     last_send: AtomicU64,
 }
 
-pub async fn relay(listener: TcpListener, target: Url, client: reqwest::Client, pen: Pen) -> io::Result<()> {
-    let proxy = Arc::new(Proxy { target, client, pen, last_send: AtomicU64::new(0) });
+pub async fn relay(
+    listener: TcpListener,
+    target: Url,
+    client: reqwest::Client,
+    journal: JournalWriter,
+) -> io::Result<()> {
+    let proxy = Arc::new(Proxy { target, client, journal, last_send: AtomicU64::new(0) });
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     axum::serve(listener, axum::Router::new().fallback(forward).with_state(proxy)).await
 }
@@ -64,7 +69,7 @@ async fn forward(State(proxy): State<Arc<Proxy>>, request: Request) -> Response 
     let is_message = || serde_json::from_slice::<serde_json::Value>(&body).is_ok_and(|it| it.get("jsonrpc").is_some());
     let is_mcp = ["POST", "GET", "DELETE"].contains(&head.method.as_str()) && (is_endpoint || is_message());
     let send = proxy.last_send.fetch_add(1, Ordering::Relaxed);
-    let mut log = Log { pen: is_mcp.then(|| proxy.pen.clone()), send };
+    let mut log = Log { journal: is_mcp.then(|| proxy.journal.clone()), send };
     log.note(|| Seen::Request {
         send,
         path: url[url::Position::BeforePath..].to_owned(),
@@ -84,8 +89,8 @@ async fn forward(State(proxy): State<Arc<Proxy>>, request: Request) -> Response 
 fn pass_back(response: reqwest::Response, mut log: Log) -> Response {
     let (status, mut headers, send) = (response.status(), response.headers().clone(), log.send);
     log.note(|| Seen::Head { send, head: ResponseHead { status: status.as_u16(), headers: fields(&headers) } });
-    if log.pen.is_some() && status.is_redirection() && headers.get(header::LOCATION).is_some_and(is_absolute) {
-        output::mention("the server redirects to an absolute URL, which leads the client past the recorder");
+    if log.journal.is_some() && status.is_redirection() && headers.get(header::LOCATION).is_some_and(is_absolute) {
+        console::mention("the server redirects to an absolute URL, which leads the client past the recorder");
     }
     remove_hop_by_hop(&mut headers);
     // A body of known length is not read past its last byte, so its end is never seen.
@@ -109,18 +114,18 @@ fn pass_back(response: reqwest::Response, mut log: Log) -> Response {
 
 /// One request's part of the recording. It is dropped early when the client goes away.
 struct Log {
-    pen: Option<Pen>,
+    journal: Option<JournalWriter>,
     send: u64,
 }
 
 impl Log {
     fn note(&self, seen: impl FnOnce() -> Seen) {
-        self.pen.as_ref().inspect(|pen| pen.note(seen()));
+        self.journal.as_ref().inspect(|journal| journal.note(seen()));
     }
 
     fn end(&mut self, end: StreamEnd) {
         self.note(|| Seen::StreamEnded { send: self.send, end });
-        self.pen = None;
+        self.journal = None;
     }
 }
 

@@ -15,18 +15,15 @@ use mcp_assay_core::{
 };
 
 use super::inflate::Inflater;
-use crate::{
-    commands::{UsageError, output},
-    files,
-};
+use crate::{console, error::UsageError, files, platform::open_private};
 
 /// With this many pieces unwritten, the traffic waits for the disk.
 const BACKLOG: usize = 256;
 
 #[derive(Clone)]
-pub struct Pen(SyncSender<(Instant, Seen)>);
+pub struct JournalWriter(SyncSender<(Instant, Seen)>);
 
-impl Pen {
+impl JournalWriter {
     /// To be called before the bytes are passed on, so that no reply is written before its request.
     pub fn note(&self, seen: Seen) {
         let _ = self.0.send((Instant::now(), seen));
@@ -34,8 +31,8 @@ impl Pen {
 }
 
 pub struct Journal {
-    pub pen: Pen,
-    writer: JoinHandle<()>,
+    pub writer: JournalWriter,
+    thread: JoinHandle<()>,
 }
 
 impl Journal {
@@ -44,36 +41,23 @@ impl Journal {
         let file = open_recording(path).map_err(|error| files::problem(path, error))?;
         let (sender, queue) = mpsc::sync_channel(BACKLOG);
         let (path, opened) = (path.to_owned(), Instant::now());
-        let writer = thread::spawn(move || {
+        let thread = thread::spawn(move || {
             if let Err(error) = write(file, &queue, opened, secrets(&target_words)) {
-                output::complain(&format!("{}: {error}; traffic goes on, but is not recorded", path.display()));
+                console::complain(&format!("{}: {error}; traffic goes on, but is not recorded", path.display()));
             }
         });
-        Ok(Self { pen: Pen(sender), writer })
+        Ok(Self { writer: JournalWriter(sender), thread })
     }
 
     /// `last` is [`Seen::Exited`] or [`Seen::Stopped`].
     pub fn close(self, last: Seen) {
-        self.pen.note(last);
-        let _ = self.writer.join();
+        self.writer.note(last);
+        let _ = self.thread.join();
     }
-}
-
-/// Opens a file that only its owner can read.
-pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
-    path.parent().map(std::fs::create_dir_all).transpose()?;
-    let file = options.create(true).open(path)?;
-    #[cfg(unix)]
-    if file.metadata()?.is_file() {
-        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
-    }
-    Ok(file)
 }
 
 fn open_recording(path: &Path) -> io::Result<File> {
-    if output::is_stdout(path) {
+    if console::is_stdout(path) {
         return Err(io::Error::other("a recording goes to a file"));
     }
     let mut start = Vec::new();

@@ -5,4 +5,4 @@ mod inflate;
 mod journal;
 pub mod stdio;
 
-pub use journal::{Journal, Pen, open_private};
+pub use journal::{Journal, JournalWriter};

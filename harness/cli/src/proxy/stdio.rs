@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read, Write},
-    process::{Command, ExitStatus, Stdio},
+    process::{Command, Stdio},
     thread,
     time::Duration,
 };
@@ -10,8 +10,8 @@ use std::{
 use mcp_assay_core::{event::Pipe, recording::Seen};
 use tokio::{task::spawn_blocking, time::timeout};
 
-use super::Pen;
-use crate::transport::{self, Launch};
+use super::JournalWriter;
+use crate::{platform, transport::Launch};
 
 /// Shorter than the time after which hosts kill us, which would leave the server running.
 const TERMINATION_GRACE: Duration = Duration::from_secs(1);
@@ -22,8 +22,8 @@ const STOPPED_FROM_OUTSIDE: [u8; 4] = [129, 130, 137, 143];
 
 /// Returns how the server ended, and its exit status. It stays in our process group and has our
 /// environment, as if the host had started it.
-pub async fn relay(launch: &Launch, pen: &Pen) -> io::Result<(Seen, u8)> {
-    let mut interrupted = std::pin::pin!(transport::interrupted()?);
+pub async fn relay(launch: &Launch, journal: &JournalWriter) -> io::Result<(Seen, u8)> {
+    let mut interrupted = std::pin::pin!(platform::interrupted()?);
     let program = which::which(&launch.argv[0]).map_or(launch.argv[0].clone(), Into::into);
     let mut command = Command::new(program);
     command.args(&launch.argv[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -31,7 +31,7 @@ pub async fn relay(launch: &Launch, pen: &Pen) -> io::Result<(Seen, u8)> {
     let mut child = command.spawn().map_err(cannot_start)?;
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
     let ((mut stdin, mut stdout), mut stderr) = pipes.expect("all three streams are piped");
-    let [input, output, errors] = [pen.clone(), pen.clone(), pen.clone()];
+    let [input, output, errors] = [journal.clone(), journal.clone(), journal.clone()];
     thread::spawn(move || {
         if copy(&mut io::stdin(), &mut stdin, |bytes| input.note(Seen::Stdin(bytes))).is_ok() {
             input.note(Seen::PipeClosed(Pipe::Stdin));
@@ -48,14 +48,14 @@ pub async fn relay(launch: &Launch, pen: &Pen) -> io::Result<(Seen, u8)> {
     let status = tokio::select! {
         biased;
         signal = &mut interrupted => {
-            terminate(id);
+            platform::signal(id, false);
             let _ = timeout(TERMINATION_GRACE, exit).await;
             return Ok((Seen::Stopped, signal));
         }
         status = &mut exit => status??,
     };
     let _ = timeout(LAST_OUTPUT, async { (replies.await, logs.await) }).await;
-    let code = exit_code(status);
+    let code = platform::exit_code(status);
     let was_stopped = STOPPED_FROM_OUTSIDE.contains(&code) || timeout(Duration::ZERO, interrupted).await.is_ok();
     let exited = Seen::Exited { success: status.success(), status: status.to_string().replacen(':', "", 1) };
     Ok((if was_stopped { Seen::Stopped } else { exited }, code))
@@ -74,20 +74,4 @@ fn copy(from: &mut impl Read, to: &mut impl Write, note: impl Fn(Vec<u8>)) -> io
         to.write_all(bytes)?;
         to.flush()?;
     }
-}
-
-fn exit_code(status: ExitStatus) -> u8 {
-    #[cfg(unix)]
-    let signal = std::os::unix::process::ExitStatusExt::signal(&status);
-    #[cfg(not(unix))]
-    let signal: Option<i32> = None;
-    status.code().or(signal.map(|number| 128 + number)).and_then(|code| code.try_into().ok()).unwrap_or(1)
-}
-
-/// Elsewhere, Ctrl-C reaches every process of the console.
-fn terminate(process: u32) {
-    #[cfg(unix)]
-    let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(process.cast_signed()), nix::sys::signal::SIGTERM);
-    #[cfg(not(unix))]
-    let _ = process;
 }

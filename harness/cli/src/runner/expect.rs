@@ -1,14 +1,20 @@
 //! Holds replies to what a user's case expects.
 
+use std::path::PathBuf;
+
 use mcp_assay_core::{
     case::{Case, Expectation, Mismatch, UnknownVariable, Variables, mismatch},
     event::SendId,
     ledger::Exchange,
 };
 use mcp_assay_reports::{Outcome, RuleResult};
+use mcp_assay_spec::Revision;
+use serde_json::Value;
 
-use super::EXPECTATION_RULE;
-use crate::{client::Client, snapshot::replies::Reply};
+use crate::{
+    client::Client,
+    own_rules::{self, EXPECTATION_RULE},
+};
 
 pub fn unmet(
     expected: &Expectation,
@@ -35,20 +41,24 @@ pub fn unmet(
     Ok(None)
 }
 
-/// Keeps the reply for comparing with its snapshot, which is done when the run is over.
-pub fn keep_reply(
-    client: &Client,
+/// A reply as a case saw it, after its redactions. It meets its snapshot when the run is over.
+pub struct Reply {
+    pub case_file: PathBuf,
+    /// The snapshot's name, which may come from a server by way of a capture.
+    pub name: String,
+    pub revision: Revision,
+    pub value: Value,
+}
+
+pub fn reply_for_snapshot(
     case: &Case,
     expected: &Expectation,
     exchange: &Exchange,
     variables: &Variables,
-) -> Result<(), UnknownVariable> {
-    if let Some((name, reply)) = expected.snapshot.as_ref().zip(exchange.reply()) {
-        let (server, value) = (&client.server, expected.redacted(&reply.json));
-        let reply = Reply::new(&case.file, &variables.text(name)?, exchange.revision, &value, &server.settings.secrets);
-        server.scenario.replies.borrow_mut().push(reply);
-    }
-    Ok(())
+) -> Result<Option<Reply>, UnknownVariable> {
+    let Some((name, reply)) = expected.snapshot.as_ref().zip(exchange.reply()) else { return Ok(None) };
+    let (name, value) = (variables.text(name)?, expected.redacted(&reply.json));
+    Ok(Some(Reply { case_file: case.file.clone(), name, revision: exchange.revision, value }))
 }
 
 /// How the case has fared up to the step with this number.
@@ -63,8 +73,7 @@ pub fn result(
         return RuleResult::plain(EXPECTATION_RULE, Outcome::Pass, case.name.clone());
     };
     let mask = |text: &str| client.server.settings.secrets.mask(text).into_owned();
-    let requirement =
-        if case.about.is_empty() { crate::commands::own_rules::requirement_of(EXPECTATION_RULE) } else { &case.about };
+    let requirement = if case.about.is_empty() { own_rules::requirement_of(EXPECTATION_RULE) } else { &case.about };
     let at = if pointer.is_empty() { String::new() } else { format!(" at {pointer}") };
     let expected = mask(&format!("{expected}{at}, in step {step} of {}", case.file.display()));
     let mut result = RuleResult::failure(EXPECTATION_RULE, case.name.clone(), requirement, expected, mask(&actual));

@@ -17,16 +17,20 @@ mod tasks;
 
 use std::rc::Rc;
 
+pub use expect::Reply;
 use futures_util::{StreamExt, stream};
 use mcp_assay_core::case::Case;
 use mcp_assay_reports::{Offer, Report, RuleResult, Run, TargetError, ToolLeftAlone};
 use mcp_assay_spec::Revision;
-pub use play::{EXPECTATION_RULE, put};
 pub use surface::{Offered, describe, surface};
 
-use self::negotiate::{Agreement, Offers};
+use self::{
+    negotiate::{Agreement, Offers},
+    play::Played,
+};
 use crate::{
     client::{Client, Server, tool_refusal},
+    own_rules::EXPECTATION_RULE,
     transport::Limit,
 };
 
@@ -37,20 +41,25 @@ pub enum Plan {
     Cases(Vec<Rc<Case>>),
 }
 
-/// Tests the server. `subcommand` is how a rerun command starts.
-pub async fn run(server: &Rc<Server>, plan: &Plan, subcommand: &[String]) -> Report {
+/// Tests the server, and also gives the replies that have snapshots. `subcommand` is how a rerun command starts.
+pub async fn run(server: &Rc<Server>, plan: &Plan, subcommand: &[String]) -> (Report, Vec<Reply>) {
     let cases =
         std::cell::LazyCell::new(|| mcp_assay_core::case::built_in().into_iter().map(Rc::new).collect::<Vec<_>>());
     let (tested, offers) = at_each_revision(server, async |revision, client| match plan {
         _ if audit::is_locked_out(server) => {
             audit::from_outside(server, revision).await;
-            Vec::new()
+            Played::default()
         }
-        Plan::Suite => suite::run_suite(server, revision, client, &cases).await,
+        Plan::Suite => {
+            suite::run_suite(server, revision, client, &cases).await;
+            Played::default()
+        }
         Plan::Cases(cases) => suite::run_cases(server, revision, client, cases).await,
     })
     .await;
-    report(server, tested, offers, plan, subcommand)
+    let (tested, replies): (_, Vec<_>) =
+        tested.into_iter().map(|(revision, it)| ((revision, it.results), it.replies)).unzip();
+    (report(server, tested, offers, plan, subcommand), replies.into_iter().flatten().collect())
 }
 
 /// Starts the server, does the work at each revision that it agrees to, and stops it. Newest first.
@@ -58,11 +67,7 @@ async fn at_each_revision<T>(
     server: &Rc<Server>,
     work: impl AsyncFn(Revision, Option<Rc<Client>>) -> T,
 ) -> (Vec<(Revision, T)>, Offers) {
-    let negotiated = async {
-        crate::auth::start_signed_in(server).await?;
-        negotiate::negotiate(server).await
-    };
-    let (agreements, offers) = match negotiated.await.map_err(|problem| server.failure.set(problem)) {
+    let (agreements, offers) = match negotiate::negotiate(server).await.map_err(|problem| server.failure.set(problem)) {
         Ok(agreed) => agreed,
         Err(_) => (audit::without_a_handshake(server).await, Offers::new()),
     };

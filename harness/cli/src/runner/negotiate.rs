@@ -8,7 +8,10 @@ use mcp_assay_core::{case::Profile, event::Transport};
 use mcp_assay_spec::Revision;
 use tokio::sync::Notify;
 
-use crate::client::{Body, Client, Greeting, Server};
+use crate::{
+    auth,
+    client::{Body, Client, Greeting, Server},
+};
 
 /// How long the client waits before `notifications/initialized`, so that an early request shows.
 pub const BEFORE_INITIALIZED: Duration = Duration::from_millis(20);
@@ -53,7 +56,11 @@ impl Attempt {
     }
 }
 
+/// Starts the server and signs in first.
 pub async fn negotiate(server: &Rc<Server>) -> Result<(Vec<Agreement>, Offers), String> {
+    let issuer = auth::start_issuer(&server.settings).await?;
+    server.start().await?;
+    auth::sign_in(&server.settings, issuer).await?;
     let (named, wants_all) = (server.settings.named_revisions(), server.settings.wants_all_revisions());
     let is_free = wants_all || named.is_empty();
     let newest_named = named.iter().rev().copied().find(|it| !it.is_stateless()).filter(|_| !is_free);

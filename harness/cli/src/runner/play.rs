@@ -7,15 +7,14 @@ use mcp_assay_core::{
     case::{Action, Answer, Case, Mismatch, Profile, Session, Step, Variables, Wait, select},
     event::{SendId, Transport},
     ledger::{Exchange, Ledger},
-    protocol::{List, blocks},
+    protocol::{List, blocks, put},
 };
 use mcp_assay_reports::{Outcome, RuleResult};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{expect, lane::Lane, retry};
 use crate::client::{Body, Client, Draft, Lost};
 
-pub const EXPECTATION_RULE: &str = "case/expectation";
 /// What `await` names to wait for every call that is still running.
 pub const EVERYTHING: &str = "*";
 const MAX_PAGES: usize = 10_000;
@@ -38,10 +37,13 @@ pub struct Played {
     pub sends: Vec<SendId>,
     /// How a user's expectations fared.
     pub results: Vec<RuleResult>,
+    pub replies: Vec<expect::Reply>,
 }
 
 enum Stop {
     Lost,
+    /// An expectation has failed, and that is recorded.
+    Unmet,
     /// The case cannot go on as written.
     Mistake(String),
 }
@@ -79,7 +81,7 @@ impl Job {
         let outcome = player.steps(other.as_deref(), &mut self.variants.clone()).await;
         player.client = client;
         other_lane.close().await;
-        client.server.scenario.answers.take();
+        client.server.scripted_answers.take();
         client.answering.set(Answer::Accept);
         client.answer_held(Answer::Accept).await;
         client.profile.set(usual_profile);
@@ -133,20 +135,20 @@ impl<'a> Player<'a> {
             for template in [&mut answer.elicitation, &mut answer.sampling, &mut answer.when].into_iter().flatten() {
                 *template = variables.fill(template)?;
             }
-            self.client.server.scenario.answers.borrow_mut().push(answer);
+            self.client.server.scripted_answers.borrow_mut().push(answer);
         }
         Ok(())
     }
 
     fn check_script_is_used(&mut self) -> Result<(), Stop> {
-        let unused = self.client.server.scenario.answers.take().into_iter().next();
+        let unused = self.client.server.scripted_answers.take().into_iter().next();
         let mismatch = unused.map(|answer| Mismatch {
             pointer: String::new(),
             expected: format!("the server asks {}", answer.method())
                 + &answer.when.map(|when| format!(" with {when}")).unwrap_or_default(),
             actual: "it did not, so a scripted answer was not used".to_owned(),
         });
-        let outcome = if mismatch.is_some() { Err(Stop::Lost) } else { Ok(()) };
+        let outcome = if mismatch.is_some() { Err(Stop::Unmet) } else { Ok(()) };
         self.record(self.played.sends.last().copied(), mismatch);
         outcome
     }
@@ -315,7 +317,7 @@ impl<'a> Player<'a> {
         }
         let verdict = step.expect.as_ref().map(|expected| expect::unmet(expected, exchange, variables)).transpose()?;
         if let (Some(expected), Some(None)) = (&step.expect, &verdict) {
-            expect::keep_reply(self.client, self.case, expected, exchange, variables)?;
+            self.played.replies.extend(expect::reply_for_snapshot(self.case, expected, exchange, variables)?);
         }
         let captured: Result<Vec<_>, _> = (step.capture.iter())
             .map(|(name, pointer)| select(reply, pointer).map(|value| (name, value)).ok_or(pointer))
@@ -325,7 +327,7 @@ impl<'a> Player<'a> {
         verdict.into_iter().for_each(|mismatch| self.record(Some(send), mismatch));
         match captured {
             // Later steps would only fail for the same reason.
-            _ if has_failed => return Err(Stop::Lost),
+            _ if has_failed => return Err(Stop::Unmet),
             Ok(values) => values.into_iter().for_each(|(name, value)| variables.set(name, value)),
             Err(pointer) => return Err(format!("the reply has nothing at {pointer} to capture").into()),
         }
@@ -362,18 +364,4 @@ fn edited(mut message: Value, step: &Step, variables: &Variables) -> Result<Valu
         put(&mut message, &variables.text(pointer)?, None);
     }
     Ok(message)
-}
-
-/// Sets or removes the member at a JSON Pointer, making the objects on the way to it.
-pub fn put(root: &mut Value, pointer: &str, value: Option<Value>) {
-    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
-    if value.is_some() && root.pointer(parent).is_none() {
-        put(root, parent, Some(Map::new().into()));
-    }
-    let key = last.replace("~1", "/").replace("~0", "~");
-    match (root.pointer_mut(parent).and_then(Value::as_object_mut), value) {
-        (Some(members), Some(value)) => drop(members.insert(key, value)),
-        (Some(members), None) => drop(members.shift_remove(&key)),
-        (None, _) => {}
-    }
 }

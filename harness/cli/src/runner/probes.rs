@@ -6,13 +6,14 @@ use iri_string::template::UriTemplateStr;
 use mcp_assay_core::{
     is_secret_name,
     ledger::{MirroredParam, Tool},
-    protocol::{CANARY_SECRET, INVENTED, List, base64_header, elements, encode_header, header, members, name_member},
+    protocol::{
+        CANARY_SECRET, INVENTED, List, base64_header, elements, encode_header, header, members, name_member, put,
+    },
 };
 use mcp_assay_schema::Verdict;
 use serde_json::{Value, json};
 
 use super::{
-    play::put,
     sets::Sets,
     survey::{Call, Survey, call},
 };

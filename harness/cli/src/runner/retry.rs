@@ -4,12 +4,11 @@ use mcp_assay_core::{
     case::{Answer, Retry},
     event::SendId,
     ledger::Exchange,
-    protocol::members,
+    protocol::{members, put},
 };
 use mcp_assay_schema::Hints;
 use serde_json::{Map, Value, json};
 
-use super::play::put;
 use crate::client::{Body, Client, Lost, Server, answer};
 
 /// A server may ask for ever.

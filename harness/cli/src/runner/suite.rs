@@ -16,11 +16,14 @@ use serde_json::json;
 use super::{
     explore::Explorer,
     lane::{Lane, Unopened},
-    play::{EXPECTATION_RULE, Job},
+    play::{Job, Played},
     sets::{MAX_REPEATED_PAGES, Sets},
     survey::Survey,
 };
-use crate::client::{Client, Server};
+use crate::{
+    client::{Client, Server},
+    own_rules::EXPECTATION_RULE,
+};
 
 /// A lane with the cases that are still to run on it.
 struct Queue<'a> {
@@ -61,12 +64,7 @@ impl Queue<'_> {
     }
 }
 
-pub async fn run_suite(
-    server: &Rc<Server>,
-    revision: Revision,
-    client: Option<Rc<Client>>,
-    cases: &[Rc<Case>],
-) -> Vec<RuleResult> {
+pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<Rc<Client>>, cases: &[Rc<Case>]) {
     server.hub.allowance.limit_to(server.settings.max_stall);
     let cases = if server.settings.needs_cases() { cases } else { &[] };
     let mut queues = queues(server, revision, client, cases);
@@ -105,7 +103,7 @@ pub async fn run_suite(
     drop(side_by_side);
     if server.hub.allowance.is_spent() {
         join_all(queues.iter_mut().map(|queue| queue.lane.close())).await;
-        return Vec::new();
+        return;
     }
 
     // Copies of a server may fight over a lock or a port. That is no finding, so go on one at a time.
@@ -133,7 +131,6 @@ pub async fn run_suite(
             None => {}
         }
     }
-    Vec::new()
 }
 
 /// The main lane first, the second next, then one for each other kind of connection that is needed.
@@ -262,11 +259,11 @@ pub async fn run_cases(
     revision: Revision,
     client: Option<Rc<Client>>,
     cases: &[Rc<Case>],
-) -> Vec<RuleResult> {
+) -> Played {
     // Cases may write, so two revisions' runs of them must not interleave.
     let _alone = server.copies.write().await;
     let mut queues = queues(server, revision, client, cases);
-    let mut results = Vec::new();
+    let (mut results, mut replies) = (Vec::new(), Vec::new());
     let outcome = async {
         let survey = Explorer::new(server, &mut queues[0].lane, revision).list_only().await?;
         let sets = Sets { server, survey: &survey };
@@ -288,7 +285,9 @@ pub async fn run_cases(
                 continue;
             };
             for job in jobs {
-                results.extend(queue.lane.run(Rc::new(job)).await?.results);
+                let played = queue.lane.run(Rc::new(job)).await?;
+                results.extend(played.results);
+                replies.extend(played.replies);
             }
         }
         Ok(())
@@ -297,5 +296,5 @@ pub async fn run_cases(
         let _ = server.failure.set(why);
     }
     join_all(queues.iter_mut().map(|queue| queue.lane.close())).await;
-    results
+    Played { results, replies, ..Played::default() }
 }

@@ -33,9 +33,9 @@ pub struct Offered {
 /// The greeting and the lists of each revision, newest first. The report has an error if any list is incomplete.
 pub async fn describe(server: &Rc<Server>, subcommand: &[String]) -> (Report, Vec<(Value, Survey)>) {
     let (found, offers) = at_each_revision(server, async |revision, client| {
-        if subcommand == [INSPECT] && server.settings.url.is_some() {
+        if let Some(url) = server.current_url().filter(|_| subcommand == [INSPECT]) {
             // For the page, which names the issuer and the scopes.
-            let _ = Discovery::run(server).await;
+            let _ = Discovery::run(&server.settings, url).await;
         }
         listed(server, revision, client).await.map_err(|Unopened(why)| server.failure.set(why)).ok()
     })

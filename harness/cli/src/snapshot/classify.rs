@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use mcp_assay_core::protocol::{elements, members};
+use mcp_assay_core::protocol::{elements, members, put};
 use mcp_assay_schema::{Dialect, UserSchema};
 use serde_json::Value;
+
+use crate::own_rules;
 
 /// Keywords that say something to the model and nothing to a validator.
 const PROSE: [&str; 4] = ["description", "title", "examples", "default"];
@@ -26,7 +28,7 @@ impl Class {
     }
 
     pub fn requirement(self) -> &'static str {
-        crate::commands::own_rules::requirement_of(self.rule())
+        own_rules::requirement_of(self.rule())
     }
 }
 
@@ -148,7 +150,7 @@ impl Walk {
         for key in Vec::from_iter(differing(old, new).map(str::to_owned)) {
             if PROSE.contains(&key.as_str()) {
                 self.found.push((Class::Text, format!("its {} changed in `{key}`", self.noun)));
-                crate::runner::put(new, &format!("/{key}"), old.get(&key).cloned());
+                put(new, &format!("/{key}"), old.get(&key).cloned());
             } else if key == "format" {
                 // A validator need not assert it, but most servers do.
                 let binding = if self.side == Side::Input { &*new } else { old };

@@ -7,7 +7,6 @@ pub mod surface;
 pub use classify::Class;
 use mcp_assay_core::{Secrets, shorten};
 use mcp_assay_reports::{Direction, Excerpt, RuleResult};
-pub use replies::REPLY_RULE;
 use serde_json::Value;
 use similar::TextDiff;
 

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_assay_core::{Secrets, protocol::List};
+use mcp_assay_core::{
+    Secrets,
+    protocol::{List, put},
+};
 use mcp_assay_reports::{Outcome, RuleResult};
 use mcp_assay_spec::Revision;
 use serde::{Deserialize, Serialize};
@@ -49,7 +52,7 @@ pub fn of(offered: &Offered, secrets: &Secrets) -> Surface {
 fn without_volatile_members(list: List, mut item: Value) -> Value {
     if list == List::Resources {
         for pointer in ["/size", "/annotations/lastModified"] {
-            crate::runner::put(&mut item, pointer, None);
+            put(&mut item, pointer, None);
         }
     }
     item

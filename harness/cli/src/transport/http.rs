@@ -104,7 +104,7 @@ impl Http {
         let lower_case =
             || self.lower_case.get_or_init(|| client(&self.settings, false).unwrap_or(self.title_case.clone()));
         let client = if head.lower_case { lower_case() } else { &self.title_case };
-        let mut headers = crate::auth::headers(&self.settings);
+        let mut headers = self.settings.current_headers();
         for (name, value) in &head.headers.0 {
             if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), HeaderValue::from_bytes(value.as_bytes())) {
                 headers.insert(name, value);

@@ -11,7 +11,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::platform::{self, Group};
+use crate::platform::{self, Group};
 
 const STDERR_KEPT: usize = 16 << 10;
 /// How long a server gets to end by itself after SIGTERM.

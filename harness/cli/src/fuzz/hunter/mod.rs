@@ -111,7 +111,7 @@ impl Hunter {
             let mut lane = Lane::new(&self.server, revision, Session::Main, Profile::Host);
             lane.adopt(opened.take());
             match self.open(&mut lane).await {
-                Ok(client) => self.use_up(&client).await,
+                Ok(client) => self.run_connection(&client).await,
                 Err(Unopened(why)) if self.seat.copy > 0 => {
                     return self.server.note(revision, format!("a further copy of the server did not start: {why}"));
                 }
@@ -147,7 +147,7 @@ impl Hunter {
     }
 
     /// Takes a turn on a connection, closes it, and leaves the server ready for the next.
-    async fn use_up(&mut self, client: &Client) {
+    async fn run_connection(&mut self, client: &Client) {
         let campaign = self.campaign.clone();
         if self.take_turn(client).await.is_err() {
             self.look_into_loss(client);
@@ -189,7 +189,7 @@ impl Hunter {
         }
         self.play_saved_up(client).await?;
         self.await_stragglers(client).await?;
-        self.bid_farewell(client).await
+        self.play_last_episode(client).await
     }
 
     /// Sends the next episode, or saves it up if it has to be played step by step.
@@ -223,7 +223,7 @@ impl Hunter {
     async fn part_from(&mut self, client: &Client) {
         self.overdue.retain(|send| client.look(*send, |it| it.connection != client.id()) == Some(true));
         client.close().await;
-        self.listen(client).await;
+        self.take_alarms(client).await;
     }
 }
 

@@ -22,7 +22,7 @@ const MAX_SAVED: usize = 200;
 
 impl Hunter {
     pub(super) async fn play_saved_up(&mut self, client: &Client) -> Result<(), Spent> {
-        self.land(client, 0).await?;
+        self.await_replies(client, 0).await?;
         let is_timed = self.campaign.is_timed();
         // More may be saved up meanwhile.
         for _ in 0..self.alone.len() {
@@ -35,16 +35,16 @@ impl Hunter {
             if episode.is_introduction {
                 self.patience = self.patience.max(took * 2).min(self.server.settings.timeout);
             }
-            self.listen(client).await;
+            self.take_alarms(client).await;
         }
         Ok(())
     }
 
     /// The connection's last episode, in which only a loss counts.
-    pub(super) async fn bid_farewell(&mut self, client: &Client) -> Result<(), Spent> {
+    pub(super) async fn play_last_episode(&mut self, client: &Client) -> Result<(), Spent> {
         self.part_from_visitor().await;
         client.collect_silences().await;
-        self.listen(client).await;
+        self.take_alarms(client).await;
         let episode = Rc::new(self.generator().farewell());
         self.farewell = Some(SendId(self.server.hub.next_id()));
         self.play(client, &episode).await
@@ -89,7 +89,7 @@ impl Hunter {
         };
         client.answering.take();
         if let Some(other) = visit {
-            self.listen(&other).await;
+            self.take_alarms(&other).await;
             self.visitor = Some(other);
         }
         match sends {
@@ -103,7 +103,7 @@ impl Hunter {
         while !is_done.get() && !self.campaign.is_over() && self.alone.len() < MAX_SAVED {
             self.send_next(client, window(client) / BESIDE_SHARE).await?;
         }
-        self.land(client, 0).await
+        self.await_replies(client, 0).await
     }
 
     /// Retries make more sends than there are steps, and then only the first is sure to match.

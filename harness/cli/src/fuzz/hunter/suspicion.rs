@@ -44,7 +44,7 @@ impl Hunter {
         if !client.tap.until(last.unwrap_or_default(), have_come).await {
             self.check_pulse(client).await?;
         }
-        self.land(client, 0).await
+        self.await_replies(client, 0).await
     }
 
     /// After how long a request is suspected; `None` if there is nothing to compare it with.
@@ -98,7 +98,7 @@ impl Hunter {
     }
 
     /// Takes up what the rules have said. A loss is looked into by itself.
-    pub(super) async fn listen(&mut self, client: &Client) {
+    pub(super) async fn take_alarms(&mut self, client: &Client) {
         let is_lost = client.tap.state().loss().is_some();
         let is_ours = |it: &Alarm| it.connection == client.id() && !(is_lost && it.needs_confirming);
         let alarms = self.server.hub.dispatcher().take_alarms(is_ours);

@@ -41,7 +41,7 @@ impl Hunter {
     pub(super) async fn launch(&mut self, client: &Client, episode: &Rc<Episode>, window: usize) -> Result<(), Spent> {
         let is_background = episode.company == Company::Background;
         if is_background && self.late.len() > MAX_LATE && self.campaign.is_timed() {
-            return self.land(client, window / 2).await;
+            return self.await_replies(client, window / 2).await;
         }
         self.remember(episode);
         for (index, step) in episode.steps.iter().enumerate() {
@@ -51,12 +51,12 @@ impl Hunter {
             let flight = Flight { send, episode: episode.clone(), step: index, sent: self.server.hub.now() };
             if is_background { self.late.push(flight) } else { self.window.push_back(flight) }
         }
-        if self.window.len() >= window { self.land(client, window / 2).await } else { Ok(()) }
+        if self.window.len() >= window { self.await_replies(client, window / 2).await } else { Ok(()) }
     }
 
     /// Waits until only `rest` requests are left in the window. A run that is to be repeatable
     /// takes the replies in the order of the requests.
-    pub(super) async fn land(&mut self, client: &Client, rest: usize) -> Result<(), Spent> {
+    pub(super) async fn await_replies(&mut self, client: &Client, rest: usize) -> Result<(), Spent> {
         let is_timed = self.campaign.is_timed();
         let lag = if is_timed { LAG.min(self.patience) } else { self.patience };
         while self.window.len() > rest {
@@ -73,7 +73,7 @@ impl Hunter {
             self.let_go(client, lag, has_stalled);
         }
         self.collect(client, 0).await?;
-        self.listen(client).await;
+        self.take_alarms(client).await;
         self.review_stragglers(client).await
     }
 

@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use super::{lane::Lane, negotiate::Agreement, survey::Survey};
 use crate::{
-    auth::{self, discovery::Discovery, issuer::Claims, web},
+    auth::{discovery::Discovery, issuer::Claims, web},
     client::{Body, Client, Draft, Server, client_info},
 };
 
@@ -37,7 +37,10 @@ pub async fn without_a_handshake(server: &Server) -> Vec<Agreement> {
         return Vec::new();
     }
     let mut revisions = server.settings.named_revisions();
-    if let (true, Ok(mut discovery)) = (revisions.is_empty(), Discovery::run(server).await) {
+    if let Some(url) = server.current_url()
+        && let Ok(mut discovery) = Discovery::run(&server.settings, url).await
+        && revisions.is_empty()
+    {
         discovery.own_issuer().await;
         let is_oldest = discovery.audit.resource_metadata().is_none()
             && discovery.audit.issuer_metadata(OwnIssuerMetadata).is_some();
@@ -56,7 +59,7 @@ pub async fn from_outside(server: &Rc<Server>, revision: Revision) {
 /// Costs nothing unless there are credentials, or a request was refused for want of them.
 pub async fn run(server: &Rc<Server>, lane: &mut Lane, survey: &Survey) {
     let was_challenged = server.hub.ledger().exchanges().any(|it| it.status() == Some(401));
-    let is_protected = was_challenged || auth::headers(&server.settings).contains_key(AUTHORIZATION);
+    let is_protected = was_challenged || server.settings.current_headers().contains_key(AUTHORIZATION);
     if is_protected
         && server.transport.get() == Transport::Http
         && let Ok(client) = lane.client().await
@@ -67,7 +70,8 @@ pub async fn run(server: &Rc<Server>, lane: &mut Lane, survey: &Survey) {
 
 async fn audit(client: &Client, survey: &Survey) {
     let server = &client.server;
-    let Some(discovery) = Discovery::new(server).filter(|_| survey.revision > Revision::V2024_11_05) else { return };
+    let Some(url) = server.current_url().filter(|_| survey.revision > Revision::V2024_11_05) else { return };
+    let discovery = Discovery::new(&server.settings, url);
     let Ok(http) = web::client_for(&discovery.audit.endpoint, &server.settings).await else { return };
     let mut auditor = Auditor { client, survey, discovery, http };
     auditor.probe_all().await;
@@ -84,7 +88,7 @@ struct Auditor<'a> {
     http: reqwest::Client,
 }
 
-enum Bearing {
+enum Credential {
     Nothing,
     /// An Authorization header, and how a report describes it.
     Header(String, String),
@@ -95,7 +99,7 @@ impl Auditor<'_> {
     async fn probe_all(&mut self) {
         let mut guarded = None;
         for (index, draft) in self.candidates().into_iter().enumerate() {
-            if self.probe(NoToken, &draft, Bearing::Nothing).await.is_some_and(|it| it.is_turned_away()) {
+            if self.probe(NoToken, &draft, Credential::Nothing).await.is_some_and(|it| it.is_turned_away()) {
                 guarded = Some((draft, index == 0));
                 break;
             }
@@ -120,20 +124,21 @@ impl Auditor<'_> {
         for (purpose, value) in
             [(JunkToken, format!("Bearer {INVENTED}-made-up-token")), (EmptyToken, "Bearer".to_owned())]
         {
-            self.probe(purpose, &guarded, Bearing::Header(value.clone(), value)).await;
+            self.probe(purpose, &guarded, Credential::Header(value.clone(), value)).await;
         }
-        let own = auth::headers(&self.client.server.settings).remove(AUTHORIZATION);
+        let own = self.client.server.settings.current_headers().remove(AUTHORIZATION);
         let Some(token) = own.as_ref().and_then(|it| it.to_str().ok()?.strip_prefix("Bearer ")) else { return };
-        let bearing = |scheme: &str| Bearing::Header(format!("{scheme} {token}"), format!("{scheme} (a good token)"));
+        let credential =
+            |scheme: &str| Credential::Header(format!("{scheme} {token}"), format!("{scheme} (a good token)"));
         // Without this control, a refusal of a bad token would show nothing.
-        if self.probe(GoodToken, &guarded, bearing("Bearer")).await.is_none_or(|it| it.status() >= 300) {
+        if self.probe(GoodToken, &guarded, credential("Bearer")).await.is_none_or(|it| it.status() >= 300) {
             return;
         }
-        self.probe(LowerCaseScheme, &guarded, bearing("bearer")).await;
-        self.probe(TokenLeftOut, &guarded, Bearing::Nothing).await;
+        self.probe(LowerCaseScheme, &guarded, credential("bearer")).await;
+        self.probe(TokenLeftOut, &guarded, Credential::Nothing).await;
         if guards_everything && self.client.tap.state().session.is_some() {
             for draft in [self.listing(), Draft::bodiless("GET")] {
-                self.probe(TokenLeftOut, &draft, Bearing::Nothing).await;
+                self.probe(TokenLeftOut, &draft, Credential::Nothing).await;
             }
         }
         if let Some((_, claims)) = self.client.server.settings.credentials.test_issuer.get() {
@@ -177,13 +182,13 @@ impl Auditor<'_> {
         self.request("initialize", params)
     }
 
-    fn minted(&self, claims: &Claims, purpose: Purpose) -> Bearing {
+    fn minted(&self, claims: &Claims, purpose: Purpose) -> Credential {
         let settings = &self.client.server.settings;
-        let Some((issuer, _)) = settings.credentials.test_issuer.get() else { return Bearing::Nothing };
+        let Some((issuer, _)) = settings.credentials.test_issuer.get() else { return Credential::Nothing };
         let token = issuer.mint(claims, purpose);
         settings.secrets.add_token(&token);
         let defect = match purpose {
-            QueryToken => return Bearing::Query(token),
+            QueryToken => return Credential::Query(token),
             Expired => "that expired a day ago".to_owned(),
             WrongAudience => "for another resource".to_owned(),
             WrongIssuer => "that names another issuer".to_owned(),
@@ -192,7 +197,7 @@ impl Auditor<'_> {
             UpperCaseAudience => "whose audience is in upper case".to_owned(),
             _ => format!("with the scopes {:?}", claims.scopes),
         };
-        Bearing::Header(format!("Bearer {token}"), format!("Bearer (a token of {} {defect})", claims.user))
+        Credential::Header(format!("Bearer {token}"), format!("Bearer (a token of {} {defect})", claims.user))
     }
 
     async fn probe_as(&mut self, claims: &Claims, purpose: Purpose, draft: &Draft) -> Option<Probe> {
@@ -221,21 +226,21 @@ impl Auditor<'_> {
     }
 
     /// Sends and records a probe, and ends any session that it opened.
-    async fn probe(&mut self, purpose: Purpose, draft: &Draft, bearing: Bearing) -> Option<Probe> {
-        let probe = self.send(purpose, draft, &bearing).await?;
+    async fn probe(&mut self, purpose: Purpose, draft: &Draft, credential: Credential) -> Option<Probe> {
+        let probe = self.send(purpose, draft, &credential).await?;
         if probe.request["method"] == "initialize" {
-            self.end_session(&probe, &bearing).await;
+            self.end_session(&probe, &credential).await;
         }
         self.discovery.record(probe)
     }
 
-    async fn end_session(&mut self, opening: &Probe, bearing: &Bearing) {
+    async fn end_session(&mut self, opening: &Probe, credential: &Credential) {
         if let Some(session) = opening.head.headers.get(header::SESSION) {
-            self.send(opening.purpose, &in_session(Draft::bodiless("DELETE"), Some(session)), bearing).await;
+            self.send(opening.purpose, &in_session(Draft::bodiless("DELETE"), Some(session)), credential).await;
         }
     }
 
-    async fn send(&mut self, purpose: Purpose, draft: &Draft, bearing: &Bearing) -> Option<Probe> {
+    async fn send(&mut self, purpose: Purpose, draft: &Draft, credential: &Credential) -> Option<Probe> {
         let (settings, mut draft) = (&self.client.server.settings, draft.clone());
         let mut request = Value::Null;
         if let Body::Json(message) = &mut draft.body {
@@ -258,13 +263,13 @@ impl Auditor<'_> {
             headers.insert(name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(value.as_bytes()).ok()?);
         }
         let mut sent = head.method.clone();
-        match bearing {
-            Bearing::Nothing => sent += " without a token",
-            Bearing::Header(value, described) => {
+        match credential {
+            Credential::Nothing => sent += " without a token",
+            Credential::Header(value, described) => {
                 headers.insert(AUTHORIZATION, value.parse().ok()?);
                 sent += &format!("\nauthorization: {described}");
             }
-            Bearing::Query(token) => {
+            Credential::Query(token) => {
                 url.query_pairs_mut().append_pair("access_token", token);
                 sent += " with a good token as ?access_token";
             }

@@ -68,14 +68,14 @@ impl Auditor<'_> {
         self.probe_as(first, GoodToken, &get).await?.result()?;
         self.discovery.audit.task = id;
 
-        let bearing = self.minted(second, GoodToken);
-        let opening = self.send(GoodToken, &self.opening(), &bearing).await.filter(|it| it.result().is_some())?;
+        let credential = self.minted(second, GoodToken);
+        let opening = self.send(GoodToken, &self.opening(), &credential).await.filter(|it| it.result().is_some())?;
         let session = opening.head.headers.get(header::SESSION);
         if !self.survey.revision.is_stateless() {
             self.send(
                 GoodToken,
                 &in_session(Draft::notification("notifications/initialized", None), session),
-                &bearing,
+                &credential,
             )
             .await;
         }
@@ -89,7 +89,7 @@ impl Auditor<'_> {
                 _ => break,
             }
         }
-        self.end_session(&opening, &bearing).await;
+        self.end_session(&opening, &credential).await;
         Some(())
     }
 }

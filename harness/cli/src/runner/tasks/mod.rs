@@ -1,10 +1,10 @@
 //! Runs permitted tools as tasks, in the design of the revision. What is sent next depends on what
 //! came back, which a case cannot say. Every task that is started is seen to its end or cancelled.
 
+mod as_host;
 mod core_feature;
 mod extension;
-mod hosted;
-mod hosting;
+mod our_tasks;
 
 use std::{rc::Rc, time::Duration};
 
@@ -34,7 +34,7 @@ pub async fn run(server: &Rc<Server>, lane: &mut Lane, survey: &Survey) {
         server.note(revision, format!("the extension {id} is declared, and was not tested"));
     }
     if revision == Revision::V2025_11_25 {
-        join(run_on_server(server, lane, survey, &capabilities), hosting::run(server, survey, &capabilities)).await;
+        join(run_on_server(server, lane, survey, &capabilities), as_host::run(server, survey, &capabilities)).await;
     } else {
         run_on_server(server, lane, survey, &capabilities).await;
     }

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::{
     Flow, Lane, SHORTEST_PAUSE, Survey,
-    hosted::{Course, Hosted},
+    our_tasks::{Course, OurTasks},
     takes_tasks,
 };
 use crate::client::{Body, Draft, Lost, Server};
@@ -43,7 +43,7 @@ pub async fn run(server: &Rc<Server>, survey: &Survey, capabilities: &Value) {
         client.answering.set(Answer::Hold);
         let mut host = Host {
             flow: Flow { client: &client, survey, capabilities },
-            tasks: Hosted::default(),
+            tasks: OurTasks::default(),
             waiting: Vec::new(),
         };
         if host.call_plainly(has_extension).await.is_ok() {
@@ -59,7 +59,7 @@ fn may_be_a_task(ask: &Value) -> bool {
 
 struct Host<'a> {
     flow: Flow<'a>,
-    tasks: Hosted,
+    tasks: OurTasks,
     /// The `tasks/result` requests that have to wait.
     waiting: Vec<Rc<Message>>,
 }

@@ -1,5 +1,8 @@
 //! Uses everything that the server offers and we may touch, and learns what each thing does.
 
+mod changes;
+mod slow;
+
 use std::{collections::HashMap, rc::Rc, time::Duration};
 
 use iri_string::{
@@ -12,7 +15,7 @@ use mcp_assay_core::{
     ledger::{Kind, Tool},
     protocol::{INVENTED, List, declares, elements, members, meta, severity},
 };
-use mcp_assay_schema::{Hints, Verdict, guess_text};
+use mcp_assay_schema::{Hints, guess_text};
 use mcp_assay_spec::Revision;
 use serde_json::{Map, Value, json};
 
@@ -30,11 +33,6 @@ const TOOL_TIME: Duration = Duration::from_secs(30);
 /// A call that takes longer is left running while the next one starts.
 const PATIENCE_MS: u64 = 1000;
 const MAX_STRAGGLERS: usize = 3;
-/// Changes are looked for after each tool only where that is cheap.
-const MAX_WATCHED_PAGES: usize = 5;
-const MAX_WATCHED_ITEMS: usize = 500;
-const MAX_WATCHED_RESOURCES: usize = 5;
-const MAX_WATCHED_TOOLS: usize = 30;
 
 pub struct Explorer<'a> {
     server: &'a Server,
@@ -209,7 +207,7 @@ impl<'a> Explorer<'a> {
         let mut tools = self.sample_of(&self.permitted_tools(), "permitted tool", MAX_TOOLS);
         // Tools that need no arguments go first, since their results hold values for the others.
         tools.sort_by_key(|(_, tool)| !elements(&tool.input.raw()["required"]).is_empty());
-        let is_watched = tools.len() <= MAX_WATCHED_TOOLS;
+        let is_watched = tools.len() <= changes::MAX_WATCHED_TOOLS;
         let mut seen = if is_watched { self.look_for_changes(true).await? } else { HashMap::new() };
         let (started, mut unsuccessful) = (self.server.hub.now(), Vec::new());
         for (count, (name, tool)) in tools.iter().enumerate() {
@@ -283,49 +281,6 @@ impl<'a> Explorer<'a> {
         if examples.is_empty() { vec![json!({})] } else { examples }
     }
 
-    /// The lists that can announce changes, and a few resources that can, each under its method or URI.
-    /// At first everything is fetched twice, to leave out what differs every time.
-    async fn look_for_changes(&mut self, is_first: bool) -> Result<HashMap<String, Value>, Unopened> {
-        let mut seen = HashMap::new();
-        for (list, pages) in self.survey.lists.clone() {
-            let announces = self.declares(&format!("{}.listChanged", list.capability())) == Some(true);
-            let is_cheap = self.survey.keys(list).len() <= MAX_WATCHED_ITEMS;
-            if announces && is_cheap && list != List::Templates && (1..=MAX_WATCHED_PAGES).contains(&pages) {
-                seen.insert(list.method().to_owned(), self.list(list).await?.0.into());
-            }
-        }
-        let is_watchable =
-            |call: &Call| call.method == "resources/read" && call.succeeded && call.is_quick() && call.asks.is_empty();
-        let most = if self.declares("resources.subscribe") == Some(true) { MAX_WATCHED_RESOURCES } else { 0 };
-        let uris: Vec<_> = self.survey.pick(most, is_watchable).iter().map(|call| call.name().to_owned()).collect();
-        for uri in uris {
-            let contents = self.request("resources/read", json!({"uri": uri})).await?["contents"].take();
-            if !is_first || contents == self.request("resources/read", json!({"uri": uri})).await?["contents"] {
-                seen.insert(uri, contents);
-            }
-        }
-        Ok(seen)
-    }
-
-    /// Generated arguments make tools quick, but cancelling needs one that takes a moment.
-    async fn find_a_slow_call(&mut self, tools: &[(String, Rc<Tool>)]) -> Result<(), Unopened> {
-        if self.survey.calls.iter().any(|it| it.is_tool() && it.succeeded && !it.is_quick() && it.progress_reports > 0)
-        {
-            return Ok(());
-        }
-        let mut candidates =
-            self.survey.pick(usize::MAX, |call| call.is_tool() && call.succeeded && call.asks.is_empty());
-        candidates.sort_by_key(|call| call.progress_reports == 0);
-        let slowed = candidates.into_iter().find_map(|call| {
-            let (_, tool) = tools.iter().find(|(name, _)| name == call.name())?;
-            Some(json!({"name": call.name(), "arguments": slowed(&call.params["arguments"], tool, call.progress_reports > 0)?}))
-        });
-        if let Some(params) = slowed {
-            self.call("tools/call", params).await?;
-        }
-        self.drain().await
-    }
-
     async fn templates(&mut self) -> Result<(), Unopened> {
         for item in self.sample(List::Templates, MAX_OTHERS) {
             let Some(template) = item["uriTemplate"].as_str().and_then(|text| UriTemplateStr::new(text).ok()) else {
@@ -379,29 +334,4 @@ impl<'a> Explorer<'a> {
         let guess = || guess_text(name, described["description"].as_str().unwrap_or_default(), &self.hints);
         Ok(result["completion"]["values"][0].as_str().map_or_else(guess, str::to_owned))
     }
-}
-
-/// The same arguments, but asking for about a third of a second, if a parameter says how long to take.
-fn slowed(arguments: &Value, tool: &Tool, reports_progress: bool) -> Option<Value> {
-    let sleeps = ["sleep", "wait", "slow", "delay", "long"]
-        .iter()
-        .any(|word| tool.definition["name"].as_str().is_some_and(|it| it.contains(word)));
-    members(&tool.input.raw()["properties"]).filter(|_| sleeps || reports_progress).find_map(|(name, schema)| {
-        let text = format!("{name} {}", schema["description"].as_str().unwrap_or_default()).to_ascii_lowercase();
-        let lower = name.to_ascii_lowercase();
-        let in_milliseconds = lower.ends_with("ms") || text.contains("millis") || text.contains(" ms");
-        let lengths = match () {
-            _ if in_milliseconds && (lower.contains("step") || lower.contains("interval")) => [json!(100), json!(50)],
-            _ if in_milliseconds => [json!(300), json!(100)],
-            _ if ["duration", "second", "delay", "sleep", "wait"].iter().any(|word| lower.contains(word)) => {
-                [json!(0.3), json!(1)]
-            }
-            _ => return None,
-        };
-        lengths.into_iter().find_map(|length| {
-            let mut slowed = arguments.clone();
-            slowed.as_object_mut()?.insert(name.clone(), length);
-            matches!(tool.input.validate(&slowed), Verdict::Valid).then_some(slowed)
-        })
-    })
 }

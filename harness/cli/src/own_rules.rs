@@ -2,7 +2,11 @@
 
 use mcp_assay_core::recording::CLIENT_RULE;
 
-use crate::advice::{SHADOWING, SHADOWING_RULE};
+pub const EXPECTATION_RULE: &str = "case/expectation";
+pub const REPLY_RULE: &str = "case/snapshot";
+pub const SHADOWING_RULE: &str = "advice/no-tool-shadowing";
+pub const SHADOWING: &str =
+    "In a fleet, no tool takes the name of another server's tool, or tells the model how to use one.";
 
 pub struct OwnRule {
     pub id: &'static str,
@@ -31,13 +35,13 @@ pub const OWN_RULES: [OwnRule; 11] = [
         how: "With --baseline; --update-baseline drops the entry.",
     },
     OwnRule {
-        id: "case/expectation",
+        id: EXPECTATION_RULE,
         level: "MUST",
         requirement: "The server does what the case expects.",
         how: "`run` matches each reply against its step's `expect`. The subject is the case's name.",
     },
     OwnRule {
-        id: "case/snapshot",
+        id: REPLY_RULE,
         level: "MUST",
         requirement: "The reply is the one that was pinned.",
         how: "`run` compares a step's reply with its snapshot file; --update-snapshots pins it anew.",

@@ -86,9 +86,9 @@ fn invalid(message: &str) -> Value {
 }
 
 #[derive(Default)]
-pub struct Hosted(Vec<Task>);
+pub struct OurTasks(Vec<Task>);
 
-impl Hosted {
+impl OurTasks {
     pub fn count(&self) -> usize {
         self.0.len()
     }

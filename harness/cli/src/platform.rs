@@ -1,6 +1,14 @@
-//! All that differs between operating systems: process trees, signals and sockets.
+//! All that differs between operating systems: process trees, signals, sockets and private files.
 
-use std::{cell::Cell, io, net::IpAddr, sync::Mutex};
+use std::{
+    cell::Cell,
+    fs::{File, OpenOptions},
+    io,
+    net::IpAddr,
+    path::{Path, PathBuf},
+    process::ExitStatus,
+    sync::Mutex,
+};
 
 use tokio::process::{Child, Command};
 
@@ -79,6 +87,57 @@ fn signal_group(leader: u32, by_force: bool) {
 #[cfg(not(unix))]
 fn signal_group(leader: u32, _by_force: bool) {
     let _ = std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
+}
+
+/// Ends one process. Outside Unix only force does anything, since Ctrl-C reaches every process of the console.
+pub fn signal(process: u32, by_force: bool) {
+    #[cfg(unix)]
+    {
+        use nix::sys::signal::{SIGKILL, SIGTERM, kill};
+        let _ = kill(nix::unistd::Pid::from_raw(process.cast_signed()), if by_force { SIGKILL } else { SIGTERM });
+    }
+    #[cfg(not(unix))]
+    if by_force {
+        signal_group(process, true);
+    }
+}
+
+/// As a shell would give it.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+    #[cfg(not(unix))]
+    let signal: Option<i32> = None;
+    status.code().or(signal.map(|number| 128 + number)).and_then(|code| code.try_into().ok()).unwrap_or(1)
+}
+
+/// Opens a file that only its owner can read.
+pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    path.parent().map(std::fs::create_dir_all).transpose()?;
+    let file = options.create(true).open(path)?;
+    #[cfg(unix)]
+    if file.metadata()?.is_file() {
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    }
+    Ok(file)
+}
+
+pub fn others_can_read(path: &Path) -> bool {
+    #[cfg(unix)]
+    return path.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o077 != 0);
+    #[cfg(not(unix))]
+    {
+        let _ = path;
+        false
+    }
+}
+
+/// Where a user's programs keep what lasts between runs.
+pub fn state_folder() -> Option<PathBuf> {
+    let mut named = ["XDG_STATE_HOME", "LOCALAPPDATA"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+    named.find(|it| it.is_absolute()).or_else(|| Some(std::env::home_dir()?.join(".local/state")))
 }
 
 /// Ends every process that we started, and on Linux also those that left their group.
