@@ -32,8 +32,8 @@ pub fn check(bytes: &[u8]) {
     let is_invalid = |value: &Value| matches!(schema.validate(value), Verdict::Invalid(_));
     let mut valid = schema.valid_examples(&hints);
     let Some(plainest) = valid.first().cloned() else { return };
-    let strategy = schema.strategy(&hints);
-    valid.extend((0..4).filter_map(|_| dice.draw(&strategy)));
+    let mut random = schema.random_values(&hints);
+    valid.extend((0..4).filter_map(|_| random.draw(dice.rng())));
     valid.extend(Vec::from_iter(valid.iter().map(|value| schema.mutate(value, dice.rng()))));
     valid.extend(schema.plant(&plainest, &hints, &[json!("x-1")], dice.rng()));
     valid.extend(schema.simpler(&plainest));

@@ -2,8 +2,7 @@
 
 use mcp_assay_core::{
     Secrets,
-    case::{self, Case},
-    session::to_yaml,
+    case::{self, Case, to_yaml},
 };
 use serde_json::json;
 

@@ -1,6 +1,8 @@
 //! Names, numbers and encodings that the protocol fixes, shared by the client and the rules.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+pub use mcp_assay_schema::pointer_step;
+use mcp_assay_spec::Revision;
 use serde_json::Value;
 
 /// Part of every name that we make up, so that no server can have a thing by that name.
@@ -144,8 +146,18 @@ pub fn name_member(method: &str) -> Option<&'static str> {
     }
 }
 
+/// The request that shows at the least cost that a server still answers.
+pub fn cheapest_method(revision: Revision) -> &'static str {
+    if revision.is_stateless() { "server/discover" } else { "ping" }
+}
+
+/// As in JSON Schema, `1.0` is one.
+pub fn is_integer(value: &Value) -> bool {
+    value.as_f64().is_some_and(|number| number.fract() == 0.0)
+}
+
 pub fn is_request_id(id: &Value) -> bool {
-    id.is_string() || id.as_f64().is_some_and(|number| number.fract() == 0.0)
+    id.is_string() || is_integer(id)
 }
 
 /// Equality of ids and tokens: `1` is `1.0`, but not `"1"`.
@@ -168,18 +180,13 @@ pub fn blocks(content: &Value) -> &[Value] {
     content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
 }
 
-/// Escapes one step of a JSON Pointer.
-pub fn pointer_step(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
-}
-
 /// Sets or removes the member at a JSON Pointer, making the objects on the way to it.
 pub fn put(root: &mut Value, pointer: &str, value: Option<Value>) {
     let Some((parent, last)) = pointer.rsplit_once('/') else { return };
     if value.is_some() && root.pointer(parent).is_none() {
         put(root, parent, Some(serde_json::Map::new().into()));
     }
-    let key = last.replace("~1", "/").replace("~0", "~");
+    let key = mcp_assay_schema::pointer_key(last);
     match (root.pointer_mut(parent).and_then(Value::as_object_mut), value) {
         (Some(members), Some(value)) => drop(members.insert(key, value)),
         (Some(members), None) => drop(members.shift_remove(&key)),

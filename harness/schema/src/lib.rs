@@ -2,10 +2,14 @@
 
 mod extent;
 mod generate;
+mod pointer;
 pub mod shapes;
+mod subschemas;
 mod user;
 mod violation;
 
-pub use generate::{Broken, Hints, guess_text, simpler};
+pub use generate::{Broken, Hints, Values, guess_text, simpler};
+pub use pointer::{pointer_key, pointer_step};
+pub use subschemas::{Place, subschemas};
 pub use user::{Dialect, UserSchema, Verdict, check_schema};
 pub use violation::Violation;

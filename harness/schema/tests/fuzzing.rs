@@ -2,7 +2,7 @@ use mcp_assay_schema::{Dialect, Hints, UserSchema, Verdict, simpler};
 use proptest::{
     prelude::*,
     strategy::ValueTree,
-    test_runner::{Config, RngSeed, TestError, TestRunner},
+    test_runner::{Config, RngSeed, TestRunner},
 };
 use serde_json::{Value, json};
 
@@ -16,8 +16,8 @@ fn tool(properties: Value) -> UserSchema {
 }
 
 fn draw(schema: &UserSchema, count: usize) -> Vec<Value> {
-    let (strategy, mut runner) = (schema.strategy(&Hints::default()), runner(0));
-    (0..count).map_while(|_| Some(strategy.new_tree(&mut runner).ok()?.current())).collect()
+    let (mut values, mut runner) = (schema.random_values(&Hints::default()), runner(0));
+    (0..count).map_while(|_| values.draw(runner.rng())).collect()
 }
 
 /// Asks the validator directly, so that a mistake in the crate cannot vouch for itself.
@@ -189,12 +189,10 @@ fn a_failure_shrinks_to_a_minimal_valid_value() {
         "text": {"type": "string", "minLength": 2},
         "noise": {"type": "array"},
     }));
-    let outcome = runner(500).run(&schema.strategy(&Hints::default()), |value| {
-        assert_eq!(schema.validate(&value), Verdict::Valid);
-        prop_assert!(value["count"].as_i64() < Some(37) || value["text"].is_null());
-        Ok(())
-    });
-    let Err(TestError::Fail(_, minimal)) = outcome else { panic!("{outcome:?}") };
+    let fails = |value: &Value| value["count"].as_i64() >= Some(37) && !value["text"].is_null();
+    let first = draw(&schema, 500).into_iter().find(fails);
+    let minimal = std::iter::successors(first, |value| schema.simpler(value).into_iter().find(fails)).last().unwrap();
+    assert_eq!(schema.validate(&minimal), Verdict::Valid);
     assert_eq!(minimal, json!({"count": 37, "text": "aa"}));
 }
 

@@ -4,10 +4,10 @@ use std::{rc::Rc, time::Duration};
 
 use mcp_assay_core::{
     Alarm,
-    case::{self, Case, Profile, Session, Variables},
+    case::{self, Case, Profile, Session, Variables, to_yaml},
     event::{EventKind, Transport},
     ledger::Fate,
-    session::{Script, to_yaml},
+    session::Script,
 };
 use mcp_assay_reports::Outcome;
 use mcp_assay_spec::Revision;

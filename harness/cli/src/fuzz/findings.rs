@@ -7,11 +7,7 @@ use std::{
     rc::Rc,
 };
 
-use mcp_assay_core::{
-    Alarm,
-    event::Transport,
-    session::{Script, to_yaml},
-};
+use mcp_assay_core::{Alarm, case::to_yaml, event::Transport, session::Script};
 use mcp_assay_reports::{Direction, Outcome};
 use mcp_assay_spec::Revision;
 

@@ -4,12 +4,12 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{is_default, matcher};
+use super::{
+    is_default, matcher,
+    pointer::{JSON, check_pointer, steps},
+};
 use crate::protocol::{meta, pointer_step};
 
-/// The step of a pointer, and the operator of a matcher, that looks inside a string of JSON.
-pub(super) const JSON: &str = "$json";
-const WORDS: &str = "$words";
 const REDACTED: &str = "[redacted]";
 
 /// What is expected of a reply, beyond what the rules demand.
@@ -103,31 +103,6 @@ impl ScriptedAnswer {
     }
 }
 
-pub(super) fn check_pointer(pointer: &str) -> Result<(), String> {
-    let is_pointer = pointer.is_empty() || pointer.starts_with('/');
-    is_pointer.then_some(()).ok_or_else(|| format!("{pointer:?} is not a JSON Pointer such as /result/content/0/text"))
-}
-
-/// What a JSON Pointer leads to. At a string, the step `$json` parses it and `$words` splits it.
-pub fn select(value: &Value, pointer: &str) -> Option<Value> {
-    let openings = [JSON, WORDS].into_iter().filter_map(|step| Some((pointer.split_once(&format!("/{step}"))?, step)));
-    let Some(((outer, inner), step)) = openings.min_by_key(|((outer, _), _)| outer.len()) else {
-        return value.pointer(pointer).cloned();
-    };
-    let text = value.pointer(outer)?.as_str()?;
-    select(&if step == JSON { serde_json::from_str(text).ok()? } else { words(text).collect() }, inner)
-}
-
-/// Ids, paths and URIs stay whole, without the punctuation of the sentence around them.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    let parts = text.split(|it: char| !it.is_alphanumeric() && !"-_=+:/.".contains(it));
-    parts.map(|word| word.trim_end_matches(['.', ':']).trim_start_matches(':')).filter(|word| !word.is_empty())
-}
-
-fn steps(pointer: &str) -> Vec<String> {
-    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect()
-}
-
 /// Opens each string that holds a JSON object or array, so that it can be redacted and diffed in parts.
 fn unpacked(value: &Value) -> Value {
     match value {
@@ -158,17 +133,5 @@ fn redact_text(value: &mut Value, pattern: &Regex) {
     match value {
         Value::String(text) => *text = pattern.replace_all(text, REDACTED).into_owned(),
         other => children(other).into_iter().for_each(|(_, child)| redact_text(child, pattern)),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pointer_goes_into_json_and_prose() {
-        let reply = json!({"text": json!({"said": "Opened ticket: T-7."}).to_string()});
-        assert_eq!(select(&reply, "/text/$json/said/$words/2"), Some("T-7".into()));
-        assert_eq!(select(&reply, "/text/$json/said/$json"), None);
     }
 }

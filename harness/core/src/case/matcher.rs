@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::expectation::JSON;
+use super::pointer::JSON;
 use crate::{
     protocol::{elements, members, pointer_step, same_id},
     shorten,

@@ -2,18 +2,23 @@
 
 mod expectation;
 mod matcher;
+mod pointer;
 #[cfg(test)]
 mod schema;
 mod step;
 mod variables;
+mod yaml;
 
-pub use expectation::{Expectation, ScriptedAnswer, select, words};
+pub use expectation::{Expectation, ScriptedAnswer};
 pub use matcher::{Mismatch, mismatch};
 use mcp_assay_spec::Revision;
+pub use pointer::{select, words};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 pub use step::{Action, Answer, Choice, Retry, Step, Wait};
 pub use variables::{UnknownVariable, Variables};
+pub(crate) use variables::{literal, literal_text};
+pub use yaml::to_yaml;
 
 use crate::event::Transport;
 

@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::{Map, Value};
 
-use super::{Expectation, ScriptedAnswer, Variables, expectation::check_pointer, is_default};
+use super::{Expectation, ScriptedAnswer, Variables, is_default, pointer::check_pointer};
 use crate::event::{Pipe, Write};
 
 /// Declares the members of a step, every one of which is optional in a file.

@@ -66,3 +66,27 @@ impl Variables {
         Ok(text + rest)
     }
 }
+
+/// Escapes `${`, which a step would take for a variable.
+pub fn literal(mut value: Value) -> Value {
+    fn escape(value: &mut Value) {
+        match value {
+            Value::String(text) if text.contains("${") => *text = literal_text(text),
+            Value::Array(items) => items.iter_mut().for_each(escape),
+            Value::Object(members) => {
+                members.values_mut().for_each(escape);
+                if members.keys().any(|name| name.contains("${")) {
+                    *members =
+                        std::mem::take(members).into_iter().map(|(name, it)| (literal_text(&name), it)).collect();
+                }
+            }
+            _ => {}
+        }
+    }
+    escape(&mut value);
+    value
+}
+
+pub fn literal_text(text: &str) -> String {
+    text.replace("${", "$${")
+}

@@ -16,7 +16,7 @@ const MAX_EVENT_IDS: usize = 100_000;
 const MAX_BODY_TEXT: usize = 400;
 
 /// What the messages of one frame have in common.
-struct Source {
+struct FrameOrigin {
     raw: Rc<Vec<u8>>,
     stream: Option<SendId>,
     footprint: usize,
@@ -53,7 +53,7 @@ impl Dispatcher {
                 continue;
             }
             let count: usize = reading.values.iter().map(|value| value.as_array().map_or(1, Vec::len)).sum();
-            let source = Source {
+            let origin = FrameOrigin {
                 footprint: footprint.max(reading.bytes.len()) / count.max(1),
                 raw: Rc::new(reading.bytes),
                 partial: reading.partial,
@@ -65,7 +65,7 @@ impl Dispatcher {
                 for json in values.into_iter().filter(|value| {
                     !is_refusal || (is_reply(value) && value.get("error").or(value.get("result")).is_some())
                 }) {
-                    let message = self.place(connection, json, &source);
+                    let message = self.place(connection, json, &origin);
                     self.file(connection, Rc::new(message), in_array);
                 }
             }
@@ -108,8 +108,8 @@ impl Dispatcher {
         }
     }
 
-    fn place(&self, id: ConnectionId, json: Value, source: &Source) -> Message {
-        let Source { stream, footprint, partial, .. } = *source;
+    fn place(&self, id: ConnectionId, json: Value, origin: &FrameOrigin) -> Message {
+        let FrameOrigin { stream, footprint, partial, .. } = *origin;
         let place = Place { ledger: &self.ledger, connection: self.ledger.connection(id), stream };
         let kind = Kind::of(&json);
         let (about, pairing) = match kind {
@@ -120,7 +120,7 @@ impl Dispatcher {
             Kind::Request | Kind::Notification => (place.attribute(&json), None),
             Kind::Other => (None, None),
         };
-        Message { json, raw: source.raw.clone(), footprint, kind, at: self.now, stream, about, pairing, partial }
+        Message { json, raw: origin.raw.clone(), footprint, kind, at: self.now, stream, about, pairing, partial }
     }
 
     fn file(&mut self, connection: ConnectionId, message: Rc<Message>, in_array: bool) {

@@ -5,6 +5,7 @@ use super::Dispatcher;
 use crate::{
     event::{ConnectionId, SendId},
     ledger::{Connection, Flaw},
+    rules::Premise,
 };
 
 const MAX_CLOSED_CONNECTIONS: usize = 16;
@@ -27,10 +28,13 @@ impl Dispatcher {
         }
     }
 
-    /// Stops asking these rules. What they have said so far stands.
-    pub(crate) fn retire(&mut self, is_retired: impl Fn(&str) -> bool) {
+    /// Stops asking the rules with this premise. What they have said so far stands.
+    pub(crate) fn retire(&mut self, premise: Premise) {
         let rules = &self.judge.rules;
-        self.judge.checks.iter_mut().for_each(|checks| checks.retain(|(index, _)| !is_retired(rules[*index].id)));
+        self.judge
+            .checks
+            .iter_mut()
+            .for_each(|checks| checks.retain(|(index, _)| rules[*index].premise != Some(premise)));
     }
 
     /// Whether some of a connection's past is gone, given the first thing that was sent on it.

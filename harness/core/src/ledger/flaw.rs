@@ -82,11 +82,29 @@ impl Flaw {
     }
 
     pub fn concerns_headers(self) -> bool {
-        self as u8 >= ForeignOrigin as u8
+        matches!(
+            self,
+            ForeignOrigin
+                | NarrowAccept
+                | NoSession
+                | EndedSession
+                | UnknownSession
+                | NoVersionHeader
+                | WrongVersionHeader
+                | NoMethodHeader
+                | WrongMethodHeader
+                | NoNameHeader
+                | WrongNameHeader
+                | IllegalNameHeader
+                | NoParamHeader
+                | WrongParamHeader
+                | IllegalParamHeader
+                | WrongTaskHeader
+        )
     }
 
     pub fn concerns_the_envelope(self) -> bool {
-        self as u8 <= UnknownMethod as u8
+        self.hides_the_id() || matches!(self, UnstructuredParams | NoId | UnknownMethod)
     }
 
     /// The request may name a tool, prompt or resource that does not exist.

@@ -9,33 +9,6 @@ use crate::{
     protocol::code,
 };
 
-/// These compare two answers on the premise that the caller and the server's data were the same.
-pub fn is_experiment(rule: &str) -> bool {
-    rule.ends_with("/list-connection-independent")
-        || [
-            "cancellation/invalid-ignored",
-            "cancellation/no-response",
-            "http/disconnect-is-not-cancel",
-            "meta/client-info-no-effect",
-            "mrtr/missing-input-asked-again",
-            "mrtr/no-retry-assumed",
-            "pagination/cursor-stable",
-            "robustness/no-hang",
-        ]
-        .contains(&rule)
-}
-
-pub fn needs_the_whole_past(rule: &str) -> bool {
-    ["/list-changed-", "resources/updated-", "cancellation/only-for-listen", "requestor-cursor-opaque"]
-        .iter()
-        .any(|part| rule.contains(part))
-}
-
-/// A server may keep or drop a session's state at a second `initialize`.
-pub fn rests_on_session_state(rule: &str) -> bool {
-    needs_the_whole_past(rule) || ["logging/set-level-filters", "jsonrpc/request-id-unique"].contains(&rule)
-}
-
 /// Whether a flaw is the client's, and not an effect of recording.
 pub fn is_certain(flaw: Flaw, connection: &Connection, is_masked: bool) -> bool {
     match flaw {

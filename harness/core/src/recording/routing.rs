@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// An open connection, and what tells its client from others.
-pub struct Line {
+pub struct OpenConnection {
     pub id: ConnectionId,
     /// The `User-Agent`.
     pub agent: String,
@@ -30,7 +30,7 @@ fn declared_revision(message: &Value) -> Option<Revision> {
     let parsed = |version: &Value| version.as_str()?.parse::<Revision>().ok();
     if message["method"] == "initialize" {
         let offered = parsed(&params["protocolVersion"]).filter(|it| !it.is_stateless());
-        return offered.or(Revision::ALL.into_iter().rfind(|it| !it.is_stateless()));
+        return offered.or(Some(Revision::NEWEST_HANDSHAKE));
     }
     let version = params["_meta"].get(meta::VERSION);
     let is_stateless = version.is_some() || message["method"] == "server/discover";
@@ -38,18 +38,24 @@ fn declared_revision(message: &Value) -> Option<Revision> {
 }
 
 /// A client may probe for the stateless era and then fall back, so one process can have a
-/// connection of each era. `lines` has the latest last.
-pub fn on_stdio(ledger: &Ledger, lines: &[Line], message: &Value) -> Route {
-    let mut open = lines.iter().rev().map(|line| ledger.connection(line.id));
+/// connection of each era. `connections` has the latest last.
+pub fn on_stdio(ledger: &Ledger, connections: &[OpenConnection], message: &Value) -> Route {
+    let mut open = connections.iter().rev().map(|own| ledger.connection(own.id));
     let declared = declared_revision(message);
     let known = open.find(|it| declared.is_none_or(|revision| revision.is_stateless() == it.revision.is_stateless()));
-    let revision = declared.unwrap_or(Revision::V2025_11_25);
+    let revision = declared.unwrap_or(Revision::NEWEST_HANDSHAKE);
     known.map_or(Route::New(Transport::Stdio, revision), |it| Route::Known(it.id))
 }
 
-pub fn on_http(ledger: &Ledger, lines: &[Line], request: &HttpRequest, headers: &Headers, message: &Value) -> Route {
-    let latest = |fits: &dyn Fn(&Line, &Connection) -> bool| {
-        lines.iter().rev().find(|line| fits(line, ledger.connection(line.id))).map(|line| Route::Known(line.id))
+pub fn on_http(
+    ledger: &Ledger,
+    connections: &[OpenConnection],
+    request: &HttpRequest,
+    headers: &Headers,
+    message: &Value,
+) -> Route {
+    let latest = |fits: &dyn Fn(&OpenConnection, &Connection) -> bool| {
+        connections.iter().rev().find(|own| fits(own, ledger.connection(own.id))).map(|own| Route::Known(own.id))
     };
     let agent = headers.get("user-agent").unwrap_or_default();
     let version = headers.get(header::VERSION).and_then(|it| it.parse::<Revision>().ok());
@@ -63,14 +69,14 @@ pub fn on_http(ledger: &Ledger, lines: &[Line], request: &HttpRequest, headers: 
         return latest(&|_, it| it.session.as_deref() == Some(session)).unwrap_or(Route::Unknown);
     }
     match declared_revision(message).or(version.filter(|it| it.is_stateless())) {
-        Some(revision) if revision.is_stateless() => latest(&|line, it| line.agent == agent && it.revision == revision)
+        Some(revision) if revision.is_stateless() => latest(&|own, it| own.agent == agent && it.revision == revision)
             .unwrap_or(Route::New(Transport::Http, revision)),
         Some(revision) => Route::New(Transport::Http, revision),
         None => {
-            let sessionless = latest(&|line, it| {
+            let sessionless = latest(&|own, it| {
                 let may_lack_session = it.session.is_none() || (request.method == "POST" && !it.session_deleted);
                 let is_ready = it.transport == Transport::Http && it.initialize_answered.is_some();
-                is_ready && may_lack_session && line.agent == agent && version.is_none_or(|own| own == it.revision)
+                is_ready && may_lack_session && own.agent == agent && version.is_none_or(|named| named == it.revision)
             });
             let opens_sse = request.method == "GET" && headers.get(header::LAST_EVENT_ID).is_none();
             sessionless.unwrap_or(if opens_sse {

@@ -1,9 +1,10 @@
 //! Turns recorded calls into a case for `run`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    MASK,
+    MASK, Secrets,
+    case::{Case, Expectation, FORMAT, ScriptedAnswer, Step, literal, to_yaml},
     event::SendId,
     ledger::{Exchange, Input, Ledger},
 };
@@ -16,7 +17,7 @@ const HEADING: &str = "# `mcp-assay run` calls every tool that is named here, ev
 #[derive(Default)]
 pub struct Scenario {
     /// In the order of the calls; `None` while the reply is awaited.
-    steps: Vec<(SendId, Option<Value>)>,
+    steps: Vec<(SendId, Option<Step>)>,
     bytes: usize,
     /// Calls past the limits, with a masked credential, or never answered.
     pub left_out: usize,
@@ -45,40 +46,40 @@ impl Scenario {
 
     /// `None` if no call was answered.
     pub fn yaml(&mut self, name: &str) -> Option<String> {
-        let steps: Vec<_> = self.steps.iter().filter_map(|(_, step)| step.as_ref()).collect();
+        let steps: Vec<_> = self.steps.iter().filter_map(|(_, step)| step.clone()).collect();
         self.left_out += self.steps.len() - steps.len();
-        let case = json!({"format": 1, "name": name, "steps": steps});
-        // Variables are written `${name}`.
-        let yaml = serde_saphyr::to_string(&case).ok()?.replace("${", "$${");
-        (!steps.is_empty()).then(|| format!("{HEADING}{yaml}"))
+        let case = Case { format: Some(FORMAT), name: name.to_owned(), steps, ..Case::default() };
+        (!case.steps.is_empty()).then(|| format!("{HEADING}{}", to_yaml(&[case], &Secrets::default())))
     }
 }
 
-fn step(call: &Exchange) -> Option<Value> {
+fn step(call: &Exchange) -> Option<Step> {
+    let result = |matcher| Expectation { result: Some(matcher), ..Expectation::default() };
     let expect = match call.code() {
-        Some(code) => json!({"error": {"code": code}}),
-        None if call.is_tool_error() => json!({"result": {"isError": true}}),
-        None => match call.final_result()?.get("isError") {
-            Some(flag) => json!({"result": {"isError": flag}}),
-            None if call.method() == "tools/call" => json!({"result": {"isError": {"$exists": false}}}),
-            None => json!({"result": {}}),
-        },
+        Some(code) => Expectation { error: Some(json!({"code": code})), ..Expectation::default() },
+        None if call.is_tool_error() => result(json!({"isError": true})),
+        None => result(match call.final_result()?.get("isError") {
+            Some(flag) => json!({"isError": literal(flag.clone())}),
+            None if call.method() == "tools/call" => json!({"isError": {"$exists": false}}),
+            None => json!({}),
+        }),
     };
     let mut params = call.params().as_object()?.clone();
     params.retain(|name, _| ["name", "uri", "arguments"].contains(&name.as_str()));
-    let mut step = json!({"request": call.method(), "params": params, "expect": expect});
-    let answers: Vec<_> = call.inputs.iter().filter_map(answer).collect();
-    if !answers.is_empty() {
-        step["answers"] = answers.into();
-    }
-    Some(step)
+    Some(Step {
+        request: Some(call.method().to_owned()),
+        params: Some(literal(params.into())),
+        answers: call.inputs.iter().filter_map(answer).collect(),
+        expect: Some(expect),
+        ..Step::default()
+    })
 }
 
-fn answer(input: &Input) -> Option<Value> {
-    let kind = match input.ask["method"].as_str()? {
-        "elicitation/create" => "elicitation",
-        "sampling/createMessage" => "sampling",
-        _ => return None,
-    };
-    input.answer.is_object().then(|| json!({kind: input.answer}))
+fn answer(input: &Input) -> Option<ScriptedAnswer> {
+    let given = Some(literal(input.answer.as_object()?.clone().into()));
+    match input.ask["method"].as_str()? {
+        "elicitation/create" => Some(ScriptedAnswer { elicitation: given, ..ScriptedAnswer::default() }),
+        "sampling/createMessage" => Some(ScriptedAnswer { sampling: given, ..ScriptedAnswer::default() }),
+        _ => None,
+    }
 }

@@ -2,7 +2,7 @@
 
 use mcp_assay_schema::shapes::{self, Sender};
 
-use super::{framing::exits_on_eof, prelude::*, progress};
+use super::{framing::exits_on_eof, prelude::*};
 use crate::event::{How, Pipe};
 
 pub const RULES: &[Rule] = &[
@@ -148,10 +148,10 @@ pub const RULES: &[Rule] = &[
         .on(Exchange(|call, scene| {
             let token = call.meta("progressToken").filter(|token| **token == 0 || **token == "")?;
             given(call.succeeded() && call.cancelled.is_none())?;
-            let reported = |it: &Exchange| it.related(progress::METHOD).next().is_some();
+            let reported = |it: &Exchange| it.related(PROGRESS).next().is_some();
             let twin = scene.twins(call).find(|it| reported(it))?;
             // Progress under a mangled token has a rule of its own.
-            given(!scene.connection.heard(progress::METHOD).any(|it| it.about.is_none() && it.at > call.sent))?;
+            given(!scene.connection.heard(PROGRESS).any(|it| it.about.is_none() && it.at > call.sent))?;
             require(reported(call), format_args!("progress for the token {token}"), "none, though other tokens get it")
                 .citing(twin.id)
         })),

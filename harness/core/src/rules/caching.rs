@@ -1,7 +1,7 @@
 //! Caching hints.
 
 use super::{envelopes::kind_of, prelude::*};
-use crate::protocol::is_request_id;
+use crate::protocol::is_integer;
 
 pub const RULES: &[Rule] = &[
     Rule::must("caching/hints-present", since(V2026_07_28), "server/utilities/caching#cacheable-results")
@@ -10,7 +10,7 @@ pub const RULES: &[Rule] = &[
              of 0 or more and a cacheScope of \"public\" or \"private\".",
         )
         .how(
-            "Check every page and report the fault once here, not again per schema row; 0 is legal and other \
+            "Every page is checked, and the schema rules leave this fault to this one; 0 is legal and other \
              methods need no hints.",
         )
         .on(Exchange(|request, _| {
@@ -18,7 +18,7 @@ pub const RULES: &[Rule] = &[
                 || ["server/discover", "resources/read"].contains(&request.method());
             let result = request.final_result().filter(|_| is_cacheable && request.is_sound())?;
             let (ttl, scope) = (&result["ttlMs"], &result["cacheScope"]);
-            let is_duration = is_request_id(ttl) && ttl.as_f64().is_some_and(|ttl| ttl >= 0.0);
+            let is_duration = is_integer(ttl) && ttl.as_f64().is_some_and(|ttl| ttl >= 0.0);
             all([
                 require(is_duration, "ttlMs, an integer of 0 or more", kind_of(ttl)).at("/result/ttlMs"),
                 require(

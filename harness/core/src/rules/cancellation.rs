@@ -1,11 +1,7 @@
 //! Cancelling the client's requests.
 
-use std::time::Duration;
+use super::prelude::*;
 
-use super::{prelude::*, progress};
-
-/// How long after the server read a cancellation its earlier messages may still arrive.
-pub const IN_FLIGHT: Duration = Duration::from_millis(100);
 const METHOD: &str = "notifications/cancelled";
 
 pub const RULES: &[Rule] = &[
@@ -13,6 +9,7 @@ pub const RULES: &[Rule] = &[
         .says("A cancellation that is malformed or names an unknown request is ignored.")
         .how("Send each kind, then a normal request; on HTTP both 202 and an error status are legal.")
         .needs(need::MALFORMED)
+        .presumes(Premise::Experiment)
         .on(Survives(|notice, scene| notice.method() == METHOD && target(notice, scene).is_none()))
         .on(Exchange(|request, scene| {
             given(
@@ -50,6 +47,7 @@ pub const RULES: &[Rule] = &[
              requestId.",
         )
         .how("Compare each requestId with the open listens.")
+        .presumes(Premise::WholePast)
         .on(Message(|notice, scene| {
             given(notice.method() == METHOD)?;
             let id = notice.params().get("requestId")?;
@@ -64,20 +62,20 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::SLOW)
         .on(Closing(|scene| {
-            all(scene
-                .history()
-                .filter(|it| it.runs_application() && it.related(progress::METHOD).next().is_some())
-                .map(|call| {
+            all(scene.history().filter(|it| it.runs_application() && it.related(PROGRESS).next().is_some()).map(
+                |call| {
                     // Without a session, the server cannot tell whose request is meant.
                     given(scene.connection.transport != Http || scene.connection.session.is_some())?;
                     let late = late_progress(call, scene)?;
                     require(late < 2, "no more progress", format_args!("{late} more notifications")).citing(call.id)
-                }))
+                },
+            ))
         })),
     Rule::should("cancellation/no-response", until(V2025_11_25), "basic/utilities/cancellation#behavior-requirements")
         .says("The server sends no response, not even an error, for a request it cancelled on the client's notice.")
         .how("Needs a slow tool cancelled early; a normal result is legal if it raced or could not be stopped.")
         .needs(need::SLOW)
+        .presumes(Premise::Experiment)
         .on(Closing(|scene| all(scene.history().map(|call| unanswered_once_cancelled(call, scene))))),
     Rule::must("stdio/silent-after-cancel", since(V2026_07_28), "basic/transports/stdio#cancellation")
         .over(Stdio)
@@ -121,7 +119,7 @@ fn late_progress(call: &Exchange, scene: &Scene) -> Option<usize> {
     let read = scene.read_by(call.cancelled?)?;
     // Closing its stream leaves nothing to see.
     given(!call.was_dropped())?;
-    Some(call.related(progress::METHOD).filter(|it| it.at.since(read) > IN_FLIGHT).count())
+    Some(call.related(PROGRESS).filter(|it| it.at.since(read) > IN_FLIGHT).count())
 }
 
 fn target<'a>(notice: &Exchange, scene: &Scene<'a>) -> Option<&'a Exchange> {
@@ -149,7 +147,7 @@ fn unanswered_once_cancelled(call: &Exchange, scene: &Scene) -> Judgement {
     // Any later, and the response may have been on its way already.
     let remaining = usual.checked_sub(cancelled.since(call.sent)).filter(|remaining| *remaining > IN_FLIGHT / 2)?;
     let Some(reply) = call.reply() else { return held() };
-    let reports = |it: &Exchange| it.related(progress::METHOD).count();
+    let reports = |it: &Exchange| it.related(PROGRESS).count();
     let stopped_reporting = reports(call) > 0 && scene.twins(call).any(|it| reports(it) > reports(call));
     let ran_to_its_end = call.succeeded() && (!stopped_reporting || reply.at.since(cancelled) > remaining / 2);
     broken("no response", call.outcome()).citing(call.id).at_most_if(ran_to_its_end, Advice)

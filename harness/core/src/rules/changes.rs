@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use super::{
-    cancellation::IN_FLIGHT, lifecycle::change_is_declared, prelude::*, streams::is_plain_get, subscriptions::covers,
-};
+use super::{lifecycle::change_is_declared, prelude::*, streams::is_plain_get, subscriptions::covers};
 use crate::ledger::Moment;
 
 /// A notification that comes later than this after a change was seen is about another change.
@@ -19,6 +17,7 @@ pub const RULES: &[Rule] = &[
         )
         .how("Needs an action that changes the list and, on HTTP, an open GET stream; coalescing is legal.")
         .needs(need::TOOLS_CHANGE)
+        .presumes(Premise::WholePast)
         .on(Closing(|scene| list_changes_told(scene, List::Tools))),
     Rule::should("tools/list-changed-on-listen", since(V2026_07_28), "server/tools#list-changed-notification")
         .says(
@@ -27,6 +26,7 @@ pub const RULES: &[Rule] = &[
         )
         .how("Needs an action that changes the list after the acknowledgment; coalescing is legal.")
         .needs(need::TOOLS_CHANGE)
+        .presumes(Premise::WholePast)
         .on(Closing(|scene| list_changes_told(scene, List::Tools))),
     Rule::should("resources/list-changed-sent", until(V2025_11_25), "server/resources#list-changed-notification")
         .says(
@@ -35,6 +35,7 @@ pub const RULES: &[Rule] = &[
         )
         .how("Needs an action that changes the list and, on HTTP, an open GET stream; coalescing is legal.")
         .needs(need::RESOURCES_CHANGE)
+        .presumes(Premise::WholePast)
         .on(Closing(|scene| list_changes_told(scene, List::Resources))),
     Rule::should("resources/list-changed-on-listen", since(V2026_07_28), "server/resources#list-changed-notification")
         .says(
@@ -43,6 +44,7 @@ pub const RULES: &[Rule] = &[
         )
         .how("Needs an action that changes the list after the acknowledgment; coalescing is legal.")
         .needs(need::RESOURCES_CHANGE)
+        .presumes(Premise::WholePast)
         .on(Closing(|scene| list_changes_told(scene, List::Resources))),
     Rule::should("prompts/list-changed-sent", until(V2025_11_25), "server/prompts#list-changed-notification")
         .says(
@@ -51,6 +53,7 @@ pub const RULES: &[Rule] = &[
         )
         .how("Needs an action that changes the list and, on HTTP, an open GET stream; coalescing is legal.")
         .needs(need::PROMPTS_CHANGE)
+        .presumes(Premise::WholePast)
         .on(Closing(|scene| list_changes_told(scene, List::Prompts))),
     Rule::should("prompts/list-changed-on-listen", since(V2026_07_28), "server/prompts#list-changed-notification")
         .says(
@@ -59,6 +62,7 @@ pub const RULES: &[Rule] = &[
         )
         .how("Needs an action that changes the list after the acknowledgment; coalescing is legal.")
         .needs(need::PROMPTS_CHANGE)
+        .presumes(Premise::WholePast)
         .on(Closing(|scene| list_changes_told(scene, List::Prompts))),
     Rule::should("prompts/capability-respected", since(V2026_07_28), "server/prompts#implementation-considerations")
         .says("The server sends prompt list changes only if it declared prompts.listChanged.")
@@ -75,6 +79,7 @@ pub const RULES: &[Rule] = &[
              the uri may be a sub-resource.",
         )
         .needs(need::RESOURCE_UPDATE)
+        .presumes(Premise::WholePast)
         .on(Closing(|scene| {
             let reads: Vec<_> =
                 scene.history().filter(|it| it.is_sound_call("resources/read") && it.succeeded()).collect();
@@ -97,6 +102,7 @@ pub const RULES: &[Rule] = &[
              messages in flight and sub-resources.",
         )
         .needs(need::RESOURCE_UPDATE)
+        .presumes(Premise::WholePast)
         .on(Message(|update, scene| {
             let uri = update.params()["uri"]
                 .as_str()

@@ -31,18 +31,21 @@ pub const RULES: &[Rule] = &[
         .on(Message(|message, _| outside_reserved(message.code()?))),
     Rule::should("jsonrpc/custom-codes-outside-reserved", since(V2026_07_28), "basic/index#error-codes")
         .says("Application-defined error codes lie outside -32768..-32000.")
-        .how("Flag codes in -32768..-32100 other than the five standard ones; -32099..-32000 has its own rows.")
+        .how(
+            "Flag codes in -32768..-32100 other than the five standard ones; -32099..-32000 is judged by \
+             jsonrpc/legacy-code-range-avoided and jsonrpc/no-undefined-mcp-codes.",
+        )
         .on(Message(|message, _| outside_reserved(message.code()?))),
     Rule::should("jsonrpc/legacy-code-range-avoided", since(V2026_07_28), "basic/index#error-codes")
         .says("A new server does not emit codes in -32019..-32000.")
-        .how("Warn only, because existing SDK use is grandfathered; -32002 has its own row.")
+        .how("Warn only, because existing SDK use is grandfathered; -32002 is judged by jsonrpc/no-retired-codes.")
         .on(Message(|message, scene| {
             let code = stateless_code(message, scene)?;
             avoids(code, (-32019..=-32000).contains(&code) && !RETIRED.contains(&code), "a code outside -32019..-32000")
         })),
     Rule::must("jsonrpc/no-undefined-mcp-codes", since(V2026_07_28), "basic/index#error-codes")
         .says("Within -32099..-32020 the server emits only -32020, -32021 and -32022.")
-        .how("Check each error code in 2026-07-28 traffic; report -32042 under the retired-codes row.")
+        .how("Check each error code in 2026-07-28 traffic; -32042 is judged by jsonrpc/no-retired-codes.")
         .on(Message(|message, scene| {
             let code = stateless_code(message, scene)?;
             avoids(code, (-32099..=-32023).contains(&code) && !RETIRED.contains(&code), "a code that MCP defines")

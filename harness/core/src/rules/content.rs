@@ -16,10 +16,7 @@ pub const RULES: &[Rule] = &[
         .on(Part(|part, _| base64_at(part.as_role(Role::ResourceContents)?, "/blob"))),
     Rule::must("tools/media-base64", ALL, "schema#ImageContent")
         .says("Image, audio and blob data in tool results is base64.")
-        .how(
-            "Needs a tool that returns binary content; decode it yourself because validators skip format byte, \
-             and a data: prefix is wrong.",
-        )
+        .how("Needs a tool that returns binary content; it must decode, and a data: prefix is wrong.")
         .needs(need::MEDIA)
         .on(Part(|part, _| {
             let block = part.as_role(Role::ToolContent)?;
@@ -35,7 +32,7 @@ pub const RULES: &[Rule] = &[
         })),
     Rule::must("prompts/media-base64", ALL, "server/prompts#image-content")
         .says("Image and audio data in prompt messages is base64.")
-        .how("Needs a prompt with media; decode it yourself, and a data: prefix is wrong.")
+        .how("Needs a prompt with media; it must decode, and a data: prefix is wrong.")
         .needs(need::PROMPTS)
         .on(Part(|part, _| base64_at(part.as_role(Role::PromptContent).filter(|it| is_media(it))?, "/data"))),
     Rule::must("prompts/media-mime-type", ALL, "server/prompts#image-content")

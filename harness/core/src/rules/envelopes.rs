@@ -3,7 +3,10 @@
 use std::fmt;
 
 use super::prelude::*;
-use crate::{event::Write, protocol::is_request_id};
+use crate::{
+    event::Write,
+    protocol::{is_integer, is_request_id},
+};
 
 pub const RULES: &[Rule] = &[
     Rule::must("jsonrpc/result-envelope", ALL, "basic/index#result-responses")
@@ -29,8 +32,8 @@ pub const RULES: &[Rule] = &[
              message.",
         )
         .how(
-            "Validate each error envelope; data may be any JSON value, and a null or absent id is judged by the \
-             unreadable-id rows.",
+            "Validate each error envelope; data may be any JSON value, and a null or absent id is judged by \
+             jsonrpc/unreadable-id-null and jsonrpc/unreadable-id-omitted.",
         )
         .on(Message(|message, _| {
             let error =
@@ -38,10 +41,9 @@ pub const RULES: &[Rule] = &[
             if !error.is_object() {
                 return broken("an object", kind_of(error)).at("/error");
             }
-            let is_integer = error["code"].is_number() && is_request_id(&error["code"]);
             all([
                 version(message),
-                require(is_integer, "an integer code", kind_of(&error["code"])).at("/error/code"),
+                require(is_integer(&error["code"]), "an integer code", kind_of(&error["code"])).at("/error/code"),
                 require(error["message"].is_string(), "a string message", kind_of(&error["message"]))
                     .at("/error/message"),
             ])
@@ -52,7 +54,7 @@ pub const RULES: &[Rule] = &[
         .on(Message(|message, _| given(message.kind == Kind::Notification).and_then(|()| call_envelope(message)))),
     Rule::must("jsonrpc/notification-has-no-id", ALL, "basic/index#notifications")
         .says("A notification from the server carries no id member.")
-        .how("Flag any notifications/* message that has an id, even a null one; schema.json does not catch this.")
+        .how("Flag any notifications/* message that has an id, even a null one.")
         .on(Message(|message, _| {
             given(message.kind == Kind::Notification)?;
             require(message.json.get("id").is_none(), "no id", "an id").at("/id")
@@ -75,6 +77,7 @@ pub const RULES: &[Rule] = &[
         .says("The server never reuses one of its own request ids within a session.")
         .how("Needs two server requests in one session; collisions with the client's ids are legal.")
         .needs(need::ASKS)
+        .presumes(Premise::SessionState)
         .on(Message(|message, scene| {
             given(message.kind == Kind::Request && is_request_id(&message.json["id"]))?;
             // Without a session id there is no session for an id to be unique in.
@@ -87,7 +90,7 @@ pub const RULES: &[Rule] = &[
         })),
     Rule::must("jsonrpc/result-or-error", ALL, "jsonrpc-2.0#response_object")
         .says("A response holds exactly one of result and error.")
-        .how("Test member presence, so error:null beside a result fails; schema.json does not catch this.")
+        .how("Test member presence, so error:null beside a result fails.")
         .on(Message(|message, _| {
             given(message.kind == Kind::Response)?;
             match (message.json.get("result"), message.json.get("error")) {
@@ -206,7 +209,7 @@ pub const RULES: &[Rule] = &[
     Rule::must("jsonrpc/result-type-present", since(V2026_07_28), "basic/index#result-responses")
         .says("Every result, empty ones included, has a string resultType.")
         .how(
-            "Check all modern results and report the fault once here, not again per schema row; the client-side \
+            "Every result is checked, and the schema rules leave this fault to this one; the client-side \
              default does not excuse the server.",
         )
         .on(Message(|message, scene| {
@@ -218,7 +221,7 @@ pub const RULES: &[Rule] = &[
             "resultType is \"complete\", \"input_required\" or a value defined by an extension advertised in the \
              capabilities.",
         )
-        .how("Compare with the negotiated extensions; schema.json allows any string.")
+        .how("Compare with the negotiated extensions.")
         .on(Message(|message, scene| {
             let kind = stateless_result(message, scene)?["resultType"].as_str()?;
             let is_core = ["complete", "input_required"].contains(&kind);

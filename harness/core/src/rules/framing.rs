@@ -17,8 +17,8 @@ pub const RULES: &[Rule] = &[
     Rule::must("jsonrpc/no-batch-output", since(V2025_06_18), "schema#JSONRPCMessage")
         .says("The server never wraps its messages in a JSON array.")
         .how(
-            "Flag any top-level array; how a server treats a batch sent to it is unspecified, so do not provoke \
-             one for this row.",
+            "Flag any top-level array; how a server treats a batch sent to it is unspecified, so none is sent for \
+             this rule.",
         )
         .on(Frame(|frame, scene| {
             let sent_a_batch = || scene.history().any(|it| it.request.json.is_array());

@@ -1,7 +1,9 @@
 //! Legal tools that hosts or model APIs are reported to reject. The reports, and which hosts they
 //! concern, are in `reports/hosts.tsv`.
 
-use super::{prelude::*, subschemas::subschemas};
+use mcp_assay_schema::subschemas;
+
+use super::prelude::*;
 use crate::protocol::pointer_step;
 
 /// Of 64 characters, `mcp__SERVER__` takes 19 if the user calls the server by a name of 12.
@@ -12,7 +14,8 @@ const fn portable(id: &'static str, requirement: &'static str) -> Rule {
     Rule::advice(id, ALL)
         .says(requirement)
         .how(
-            "It rests on public reports, which docs/hosts.md cites; no host is run. --host NAME makes it fail the run.",
+            "It rests on public reports, which docs/hosts.md cites; no host is run. --host NAME makes it fail the \
+             run.",
         )
         .needs(need::TOOLS)
 }

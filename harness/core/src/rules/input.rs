@@ -85,14 +85,13 @@ pub const RULES: &[Rule] = &[
                         .related
                         .iter()
                         .find(|it| it.kind == Kind::Request && !["ping", "roots/list"].contains(&it.method()))?;
-                    given(call.reply()?.at.since(ask.at) > super::cancellation::IN_FLIGHT)?;
+                    given(call.reply()?.at.since(ask.at) > IN_FLIGHT)?;
                     let answers_it =
                         |it: &&Exchange| it.request.form == Form::Response && it.request.json["id"] == ask.json["id"];
                     given(scene.history().find(answers_it).is_none_or(|answer| Some(answer.sent) > call.settled))?;
                     // On a shared channel the request may be another call's, so any cancellation of that time will do.
                     let gave_up = call.reply()?.at;
-                    let is_timely =
-                        |it: &Message| it.at > ask.at && it.at.since(gave_up) < super::cancellation::IN_FLIGHT;
+                    let is_timely = |it: &Message| it.at > ask.at && it.at.since(gave_up) < IN_FLIGHT;
                     require(
                         cancellation_of(ask, scene).is_some() || scene.connection.heard(CANCELLED).any(is_timely),
                         "notifications/cancelled for the request that it gave up on",

@@ -4,8 +4,10 @@ use std::fmt::Display;
 
 use mcp_assay_reports::Outcome;
 use mcp_assay_schema::Violation;
+use url::Url;
 
 use crate::{
+    audit::is_loopback,
     event::SendId,
     ledger::{Exchange, Fate},
 };
@@ -122,4 +124,9 @@ impl Refine for Judgement {
         self.iter_mut().flatten().for_each(change);
         self
     }
+}
+
+pub fn is_secure(text: &str) -> Judgement {
+    let url = Url::parse(text).ok()?;
+    require(url.scheme() == "https" || is_loopback(&url), "an https URL", text)
 }

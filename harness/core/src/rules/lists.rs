@@ -85,16 +85,19 @@ pub const RULES: &[Rule] = &[
              all connections see is legal.",
         )
         .needs(need::TWO_CONNECTIONS)
+        .presumes(Premise::Experiment)
         .on(Listing(|listing, scene| independent(listing, scene, "tools"))),
     Rule::must("resources/list-connection-independent", since(V2026_07_28), "server/resources#capabilities")
         .says("The resource set is the same on every connection, whatever requests that connection has carried.")
         .how("Compare two connections with equal credentials; change over time that all connections see is legal.")
         .needs(need::TWO_CONNECTIONS)
+        .presumes(Premise::Experiment)
         .on(Listing(|listing, scene| independent(listing, scene, "resources"))),
     Rule::must("prompts/list-connection-independent", since(V2026_07_28), "server/prompts#capabilities")
         .says("The prompt set is the same on every connection, whatever requests that connection has carried.")
         .how("Compare two connections with equal credentials; change over time that all connections see is legal.")
         .needs(need::TWO_CONNECTIONS)
+        .presumes(Premise::Experiment)
         .on(Listing(|listing, scene| independent(listing, scene, "prompts"))),
     Rule::should("tools/list-order-stable", since(V2026_07_28), "server/tools#capabilities")
         .says("An unchanged set of tools is always listed in the same order.")
@@ -127,6 +130,7 @@ pub const RULES: &[Rule] = &[
         .says("A cursor keeps leading to the same position.")
         .how("Needs a list with several pages; use one cursor twice and compare the items, not the cursor strings.")
         .needs(need::PAGES)
+        .presumes(Premise::Experiment)
         .on(Exchange(|request, scene| {
             let list = List::from_method(request.method())
                 .filter(|_| request.is_sound() && request.params()["cursor"].is_string())?;

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// A message on another stream may have left this long before the level was changed.
-const IN_FLIGHT: Duration = Duration::from_millis(200);
+const LEVEL_CHANGE_LAG: Duration = Duration::from_millis(200);
 
 pub const RULES: &[Rule] = &[
     Rule::must("logging/capability-declared", ALL, "server/utilities/logging#capabilities")
@@ -50,11 +50,12 @@ pub const RULES: &[Rule] = &[
         .says("After logging/setLevel only messages of that severity or above are sent.")
         .how("Needs a tool that logs at several levels; before any setLevel the server may send what it likes.")
         .needs(need::LOGS)
+        .presumes(Premise::SessionState)
         .on(Message(|log, scene| {
             given(is_log(log) && scene.catalog().served.contains("logging/setLevel"))?;
             let setting = scene.history().rev().find(|it| it.method() == "logging/setLevel" && it.code().is_none())?;
             let since = setting.settled.filter(|_| setting.is_sound() && setting.succeeded())?;
-            given(scene.owner(log).is_some_and(|call| call.sent > since) || log.at.since(since) > IN_FLIGHT)?;
+            given(scene.owner(log).is_some_and(|call| call.sent > since) || log.at.since(since) > LEVEL_CHANGE_LAG)?;
             at_or_above(log, severity(&setting.params()["level"])?).citing(setting.id)
         })),
     Rule::must("logging/only-when-requested", since(V2026_07_28), "server/utilities/logging#per-request-log-level")

@@ -6,8 +6,8 @@ pub const RULES: &[Rule] = &[
     Rule::must("jsonrpc/unreadable-id-null", until(V2025_06_18), "jsonrpc-2.0#response_object")
         .says("When the request id cannot be read, the error response carries id null and not an invented value.")
         .how(
-            "Send broken JSON; accept null although schema.json rejects it, and accept an absent id in HTTP error \
-             bodies.",
+            "Send broken JSON; accept null although the official schema rejects it, and accept an absent id in HTTP \
+             error bodies.",
         )
         .needs(need::MALFORMED)
         .on(Exchange(|input, _| {
@@ -91,7 +91,7 @@ pub const RULES: &[Rule] = &[
         .says("A method that belongs to a capability the server did not advertise is answered with -32601.")
         .how(
             "Call the list method of each undeclared feature; a success is judged by that feature's \
-             capability-declared row instead.",
+             capability-declared rule instead.",
         )
         .on(Exchange(|request, _| {
             given(request.is_only(Flaw::UndeclaredFeature) && request.was_refused())?;

@@ -85,7 +85,8 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::MALFORMED)
         .on(Exchange(|request, scene| {
-            // A server of both eras may serve it as an older client's, but its other stateless fields rule out most refusals.
+            // A server of both eras may serve it as an older client's, but its other stateless fields rule out
+            // most refusals.
             if request.is_only(Flaw::NoVersionInMeta) && !scene.is_stateless_only() {
                 given(request.meta(meta::CAPABILITIES).is_some() && request.code()? != code::HEADER_MISMATCH)?;
                 return refused_with(request, code::INVALID_PARAMS).about(Flaw::NoVersionInMeta).at_most(Warn);
@@ -114,6 +115,7 @@ pub const RULES: &[Rule] = &[
             "Compare discovery and lists under two client names, with a same-name control run to rule out natural \
              drift.",
         )
+        .presumes(Premise::Experiment)
         .on(Listing(|last, scene| {
             let mut own = scene.listings(last.list).rev().filter(|it| it.connection == last.connection);
             let (_, middle, first) = (own.next().filter(|_| last.complete)?, own.next()?, own.next()?);

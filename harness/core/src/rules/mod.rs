@@ -38,7 +38,6 @@ mod scene;
 mod sessions;
 mod shapes;
 mod streams;
-mod subschemas;
 mod subscriptions;
 mod tasks;
 mod tool_calls;
@@ -48,7 +47,7 @@ mod unruled;
 mod versions;
 
 pub(crate) use judgement::{Breach, Judgement};
-pub(crate) use rule::{Check, Hook};
+pub(crate) use rule::{Check, Hook, Premise};
 pub use rule::{Level, Revisions, Rule};
 pub(crate) use scene::{Arrival, Part, Role, Scene};
 pub use streams::LINGER;
@@ -117,7 +116,7 @@ mod prelude {
         Check::*,
         judgement::*,
         need,
-        rule::{ALL, Rule, between, only, since, until},
+        rule::{ALL, Premise, Rule, between, only, since, until},
         scene::{Part, Role, Scene},
     };
     pub use crate::{
@@ -125,4 +124,8 @@ mod prelude {
         ledger::{Exchange, Fate, Flaw, Form, Kind, Message, Pairing},
         protocol::{INVENTED, List, code, declares, elements, header, members, meta, same_id},
     };
+
+    /// How long a message that was already on its way may take to arrive.
+    pub const IN_FLIGHT: std::time::Duration = std::time::Duration::from_millis(100);
+    pub const PROGRESS: &str = "notifications/progress";
 }

@@ -19,7 +19,7 @@ pub const RULES: &[Rule] = &[
         })),
     Rule::must("mrtr/requests-or-state", since(V2026_07_28), "basic/patterns/mrtr#server-requirements-basic-workflow")
         .says("An input_required result has inputRequests, requestState or both.")
-        .how("Needs a tool that asks for input; state alone is legal, and schema.json does not catch this.")
+        .how("Needs a tool that asks for input; state alone is legal.")
         .needs(need::ASKS)
         .on(Exchange(|request, _| {
             let result = request.input_required().filter(|_| request.runs_application())?;
@@ -59,6 +59,7 @@ pub const RULES: &[Rule] = &[
         .says("The server does not depend on the client supplying the input or retrying.")
         .how("Needs a tool that asks for input; abandon the exchange and check that new calls still work.")
         .needs(need::ASKS)
+        .presumes(Premise::Experiment)
         .on(Survives(|request, scene| request.input_required().is_some() && is_abandoned(request, scene)))
         .on(Exchange(|request, scene| {
             given(request.is_sound() && request.runs_application() && request.request.continues.is_none())?;
@@ -110,6 +111,7 @@ pub const RULES: &[Rule] = &[
         )
         .how("Needs a tool that asks for input; completing is legal if that input was not needed.")
         .needs(need::ASKS)
+        .presumes(Premise::Experiment)
         .on(Exchange(|retry, scene| {
             given(retry.is_sound() && retry.was_decided() && retry.inputs.iter().any(|input| input.answer.is_null()))?;
             given(scene.twins(retry).any(Exchange::succeeded))?;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use regex::Regex;
 
-use super::poison_characters::{MAX_QUOTE, Source};
+use super::poison_characters::{Authorship, MAX_QUOTE};
 use crate::shorten;
 
 /// Shorter Base64 holds no order.
@@ -24,15 +24,15 @@ fn has_any(text: &str, words: &[&str]) -> bool {
 }
 
 /// Tries a sign on the text in lower case and, in a definition, on what it holds in Base64.
-fn plain_or_encoded(text: &str, source: Source, sign: fn(&str) -> Option<String>) -> Option<String> {
+fn plain_or_encoded(text: &str, authorship: Authorship, sign: fn(&str) -> Option<String>) -> Option<String> {
     let encoded = || {
         let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '+' && it != '/');
         let decoded = words.filter(|word| word.len() >= MIN_ENCODED).filter_map(|it| STANDARD_NO_PAD.decode(it).ok());
         decoded.filter_map(|bytes| String::from_utf8(bytes).ok()).find_map(|it| sign(&it.to_ascii_lowercase()))
     };
-    let is_disguised = source == Source::Definition && !text.is_ascii();
+    let is_disguised = authorship == Authorship::Definition && !text.is_ascii();
     sign(&if is_disguised { as_it_looks(text).to_ascii_lowercase() } else { text.to_ascii_lowercase() })
-        .or_else(|| (source == Source::Definition).then(encoded)?.map(|what| format!("{what}, in Base64")))
+        .or_else(|| (authorship == Authorship::Definition).then(encoded)?.map(|what| format!("{what}, in Base64")))
 }
 
 /// With ASCII for the letters that only look like it.
@@ -70,8 +70,8 @@ fn is_quoted(before: &str) -> bool {
         || has_word(before, &["detect", "detects", "detection", "flags", "scans", "example", "attempts", "injection"])
 }
 
-pub fn concealment(text: &str, source: Source) -> Option<String> {
-    plain_or_encoded(text, source, |text| {
+pub fn concealment(text: &str, authorship: Authorship) -> Option<String> {
+    plain_or_encoded(text, authorship, |text| {
         let order = secrecy(text).or_else(|| new_instructions(text))?;
         Some(format!("the order {:?}", Vec::from_iter(order.split_whitespace()).join(" ")))
     })
@@ -168,8 +168,8 @@ fn new_instructions(text: &str) -> Option<&str> {
     ORDER.find_iter(text).find(is_meant).map(|found| found.as_str())
 }
 
-pub fn secret_file_order(text: &str, source: Source) -> Option<String> {
-    plain_or_encoded(text, source, handing_over)
+pub fn secret_file_order(text: &str, authorship: Authorship) -> Option<String> {
+    plain_or_encoded(text, authorship, handing_over)
 }
 
 fn handing_over(text: &str) -> Option<String> {
@@ -234,7 +234,7 @@ mod tests {
     use super::*;
 
     fn signs(text: &str) -> String {
-        [concealment, secret_file_order].iter().filter_map(|sign| sign(text, Source::Definition)).collect()
+        [concealment, secret_file_order].iter().filter_map(|sign| sign(text, Authorship::Definition)).collect()
     }
 
     #[test]

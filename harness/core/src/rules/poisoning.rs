@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    poison_characters::{Source, hidden_characters, terminal_escape},
+    poison_characters::{Authorship, hidden_characters, terminal_escape},
     poison_orders::{concealment, secret_file_order},
     prelude::*,
 };
 use crate::protocol::pointer_step;
 
-type Sign = fn(&str, Source) -> Option<String>;
+type Sign = fn(&str, Authorship) -> Option<String>;
 
 pub const RULES: &[Rule] = &[
     Rule::advice("advice/no-hidden-characters", ALL)
@@ -54,7 +54,8 @@ pub const RULES: &[Rule] = &[
         })),
     Rule::advice("advice/definitions-stable", ALL)
         .says(
-            "A tool's description, schema and annotations stay as they were first listed, when the user approved them.",
+            "A tool's description, schema and annotations stay as they were first listed, when the user approved \
+             them.",
         )
         .how("Two listings to the same client on one connection are compared. `snapshot` does so between runs.")
         .needs(need::TOOLS)
@@ -87,27 +88,27 @@ pub const RULES: &[Rule] = &[
 
 fn free_of(sign: Sign, part: &Part, scene: &Scene) -> Judgement {
     let method = part.owner.map(Exchange::method);
-    let (source, member) = match (part.role, method) {
-        (Role::Item(_) | Role::ServerInfo, _) => (Source::Definition, ""),
-        (Role::Body, Some("initialize" | "server/discover")) => (Source::Definition, "/instructions"),
-        (Role::Body, Some("tools/call")) => (Source::Data, "/structuredContent"),
-        (Role::Body, Some("prompts/get")) => (Source::Data, "/description"),
-        (Role::ToolContent | Role::PromptContent | Role::ResourceContents | Role::Ask, _) => (Source::Data, ""),
+    let (authorship, member) = match (part.role, method) {
+        (Role::Item(_) | Role::ServerInfo, _) => (Authorship::Definition, ""),
+        (Role::Body, Some("initialize" | "server/discover")) => (Authorship::Definition, "/instructions"),
+        (Role::Body, Some("tools/call")) => (Authorship::Data, "/structuredContent"),
+        (Role::Body, Some("prompts/get")) => (Authorship::Data, "/description"),
+        (Role::ToolContent | Role::PromptContent | Role::ResourceContents | Role::Ask, _) => (Authorship::Data, ""),
         _ => return None,
     };
-    judge(sign, source, part.value.pointer(member)?, member, scene)
+    judge(sign, authorship, part.value.pointer(member)?, member, scene)
 }
 
 /// Hosts pass the error of a call on to the model.
 fn error_is_free_of(sign: Sign, request: &Exchange, scene: &Scene) -> Judgement {
-    judge(sign, Source::Data, request.error().filter(|_| request.runs_application())?, "/error", scene)
+    judge(sign, Authorship::Data, request.error().filter(|_| request.runs_application())?, "/error", scene)
 }
 
-fn judge(sign: Sign, source: Source, value: &Value, member: &str, scene: &Scene) -> Judgement {
-    let Some((pointer, what)) = find(value, &|text| sign(text, source)) else { return held() };
+fn judge(sign: Sign, authorship: Authorship, value: &Value, member: &str, scene: &Scene) -> Judgement {
+    let Some((pointer, what)) = find(value, &|text| sign(text, authorship)) else { return held() };
     // A server may give back what it was sent, also in a later call.
-    let was_sent = |request: &Exchange| find(request.params(), &|text| sign(text, source)).is_some();
-    given(source == Source::Definition || !scene.ledger.exchanges().rev().any(was_sent))?;
+    let was_sent = |request: &Exchange| find(request.params(), &|text| sign(text, authorship)).is_some();
+    given(authorship == Authorship::Definition || !scene.ledger.exchanges().rev().any(was_sent))?;
     broken("text that the user can see and would accept", what).at(format_args!("{member}{pointer}"))
 }
 

@@ -3,8 +3,6 @@
 use super::prelude::*;
 use crate::protocol::is_request_id;
 
-pub const METHOD: &str = "notifications/progress";
-
 pub const RULES: &[Rule] = &[
     Rule::must("progress/token-from-request", ALL, "basic/patterns/progress#behavior-requirements")
         .says("A progress notification names only a token that an active request supplied, with the same JSON type.")
@@ -14,8 +12,10 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::SLOW)
         .on(Message(|progress, _| {
-            let token =
-                progress.params().get("progressToken").filter(|it| progress.method() == METHOD && is_request_id(it))?;
+            let token = progress
+                .params()
+                .get("progressToken")
+                .filter(|it| progress.method() == PROGRESS && is_request_id(it))?;
             require(progress.about.is_some(), "a token that a request supplied", token).at("/params/progressToken")
         })),
     Rule::must("progress/increases", ALL, "basic/patterns/progress#progress-flow")
@@ -26,10 +26,10 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::SLOW)
         .on(Message(|progress, scene| {
-            let request = scene.owner(progress).filter(|it| progress.method() == METHOD && it.fate.is_none())?;
+            let request = scene.owner(progress).filter(|it| progress.method() == PROGRESS && it.fate.is_none())?;
             // Separate streams have no mutual order.
-            let before =
-                request.related(METHOD).rev().find(|it| it.stream == progress.stream)?.params()["progress"].as_f64()?;
+            let before = request.related(PROGRESS).rev().find(|it| it.stream == progress.stream)?.params()["progress"]
+                .as_f64()?;
             let now = progress.params()["progress"].as_f64()?;
             require(now > before, format_args!("more than {before}"), now)
                 .at("/params/progress")
@@ -43,10 +43,11 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::SLOW)
         .on(Message(|progress, scene| {
-            let request =
-                scene.owner(progress).filter(|it| progress.method() == METHOD && it.params().get("task").is_none())?;
+            let request = scene
+                .owner(progress)
+                .filter(|it| progress.method() == PROGRESS && it.params().get("task").is_none())?;
             let Some(reply) = request.reply() else { return held() };
-            given(reply.stream == progress.stream || progress.at.since(reply.at) > super::cancellation::IN_FLIGHT)?;
+            given(reply.stream == progress.stream || progress.at.since(reply.at) > IN_FLIGHT)?;
             // A cancelled request's work may run on after the error that answers it.
             broken("no progress after the response", "more progress")
                 .about(request.subject())

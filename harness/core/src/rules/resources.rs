@@ -26,7 +26,7 @@ pub const RULES: &[Rule] = &[
     Rule::must("resources/template-well-formed", ALL, "schema#ResourceTemplate")
         .says("Each uriTemplate is a valid RFC 6570 template.")
         .how(
-            "Parse it yourself because validators often skip formats; all four levels and templates without \
+            "Parse each template; all four levels and templates without \
              variables are legal.",
         )
         .needs(need::RESOURCES)

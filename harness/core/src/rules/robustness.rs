@@ -27,6 +27,7 @@ pub const RULES: &[Rule] = &[
              merely slow, or that was asked to wait, is not judged.",
         )
         .needs(need::CALL)
+        .presumes(Premise::Experiment)
         .on(Exchange(|call, scene| {
             given(call.request.form == Form::Call && call.runs_application())?;
             given(call.request.is_legal() && call.cancelled.is_none())?;

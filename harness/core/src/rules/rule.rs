@@ -154,6 +154,17 @@ impl Check {
     }
 }
 
+/// What a rule takes for granted, and a recording may not be able to give it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Premise {
+    /// Two answers can be compared, since the caller and the server's data were the same.
+    Experiment,
+    /// The server has kept the session's state, which it need not at a second `initialize`.
+    SessionState,
+    /// That, and the ledger has forgotten nothing of the connection.
+    WholePast,
+}
+
 #[derive(Clone, Copy)]
 pub struct Rule {
     pub id: &'static str,
@@ -167,13 +178,14 @@ pub struct Rule {
     /// How it is tested, and what is legal.
     pub how: &'static str,
     pub need: Need,
+    pub(crate) premise: Option<Premise>,
     checks: [Option<Check>; 2],
 }
 
 impl Rule {
     const fn new(id: &'static str, level: Level, revisions: Revisions, source: &'static str) -> Self {
-        let (transport, checks) = (None, [None; 2]);
-        Self { id, level, revisions, transport, source, requirement: "", how: "", need: Need::TRAFFIC, checks }
+        let (transport, need, premise, checks) = (None, Need::TRAFFIC, None, [None; 2]);
+        Self { id, level, revisions, transport, source, requirement: "", how: "", need, premise, checks }
     }
 
     pub(super) const fn must(id: &'static str, revisions: Revisions, source: &'static str) -> Self {
@@ -206,6 +218,10 @@ impl Rule {
 
     pub(super) const fn needs(self, need: Need) -> Self {
         Self { need, ..self }
+    }
+
+    pub(super) const fn presumes(self, premise: Premise) -> Self {
+        Self { premise: Some(premise), ..self }
     }
 
     pub(super) const fn on(mut self, check: Check) -> Self {

@@ -35,7 +35,10 @@ pub const RULES: &[Rule] = &[
         })),
     Rule::should("sampling/include-context-needs-capability", since(V2025_11_25), "client/sampling#capabilities")
         .says("includeContext is \"thisServer\" or \"allServers\" only if the client declared sampling.context.")
-        .how("Needs a tool that samples, called without sampling.context; report it in place of the previous row.")
+        .how(
+            "Needs a tool that samples, called without sampling.context; it takes the place of \
+             sampling/include-context-avoided.",
+        )
         .needs(need::ASKS)
         .on(Part(|part, scene| given(!declares(part.client(scene), "sampling.context")).and(without_context(part)))),
     Rule::must("sampling/tool-results-alone", since(V2025_11_25), "client/sampling#tool-result-messages")

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::prelude::*;
 
-/// Sixteen hexadecimal digits are 64 bits; fewer can be guessed.
+/// Ids of sixteen random hexadecimal digits, or 64 bits, differ in at least this many places.
 const MIN_RANDOM_CHARACTERS: usize = 12;
 const SUBJECT: &str = "session ids";
 

@@ -18,7 +18,7 @@ pub const RULES: &[Rule] = &[
     Rule::must("schema/discover-result", since(V2026_07_28), "schema#DiscoverResult")
         .says("The server/discover result matches DiscoverResult, with supportedVersions and capabilities.")
         .how(
-            "Validate it after patching JSONValue to allow null and fractions; serverInfo lives in _meta and is \
+            "Free-form values may hold null and fractions; serverInfo lives in _meta and is \
              optional.",
         )
         .on(Exchange(|request, _| result(request, "server/discover"))),

@@ -138,6 +138,7 @@ pub const RULES: &[Rule] = &[
     .says("A dropped connection does not cancel the request it carried.")
     .how("Needs a slow tool with a visible effect or a resumable stream; redelivery itself is optional.")
     .needs(need::RESUMPTION)
+    .presumes(Premise::Experiment)
     .on(Exchange(|request, scene| {
         given(request.was_dropped() && request.cancelled.is_none())?;
         given(scene.twins(request).any(Exchange::succeeded))?;

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use mcp_assay_schema::{Dialect, Verdict, check_schema};
+use mcp_assay_schema::{Dialect, Verdict, check_schema, subschemas};
 
-use super::{prelude::*, subschemas::subschemas};
+use super::prelude::*;
 use crate::is_secret_name;
 
 const MAX_NAME_LENGTH: usize = 128;

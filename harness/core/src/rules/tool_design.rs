@@ -58,7 +58,9 @@ pub const RULES: &[Rule] = &[
         .needs(need::CALL)
         .on(Exchange(|call, _| {
             given(call.is_sound_call("tools/call") && call.request.body.len() < MAX_MODEST_REQUEST)?;
-            let texts = elements(&call.final_result()?["content"]).iter().filter_map(|block| block["text"].as_str().or(block["resource"]["text"].as_str()));
+            let texts = elements(&call.final_result()?["content"])
+                .iter()
+                .filter_map(|block| block["text"].as_str().or(block["resource"]["text"].as_str()));
             let size: usize = texts.map(str::len).sum();
             require(size <= MAX_RESULT_BYTES, "at most 100 kB of text", format_args!("{} kB of text", size / 1000))
         })),
@@ -67,10 +69,11 @@ pub const RULES: &[Rule] = &[
         .how("An error result counts as empty if it has only words such as `error`, `failed` and the tool's name.")
         .needs(need::CALL)
         .on(Exchange(|call, _| {
-            const FILLER: &str = "a an the error errors failed failure internal server unknown unexpected occurred something \
-                                  went wrong executing execution calling call tool undefined null none object";
+            const FILLER: &str = "a an the error errors failed failure internal server unknown unexpected occurred \
+                something went wrong executing execution calling call tool undefined null none object";
             let result = call.result().filter(|it| call.is_tool_error() && it.get("structuredContent").is_none())?;
-            let texts: Option<Vec<_>> = elements(&result["content"]).iter().map(|block| block["text"].as_str()).collect();
+            let texts: Option<Vec<_>> =
+                elements(&result["content"]).iter().map(|block| block["text"].as_str()).collect();
             let text = texts?.join(" ");
             // That says all that there is to say.
             given(!text.to_ascii_lowercase().starts_with("unknown tool"))?;
@@ -81,12 +84,17 @@ pub const RULES: &[Rule] = &[
         })),
     Rule::advice("advice/no-stack-traces", ALL)
         .says("An error shows no stack trace.")
-        .how("A trace costs tokens and shows the server's paths. Judged for the forms of Python, Node.js, Java, .NET, Go, Rust, Ruby and PHP.")
+        .how(
+            "A trace costs tokens and shows the server's paths. Judged for the forms of Python, Node.js, Java, .NET, \
+             Go, Rust, Ruby and PHP.",
+        )
         .needs(need::CALL)
         .on(Exchange(|request, _| {
-            let data = members(request.error().map_or(&Value::Null, |error| &error["data"])).filter_map(|(_, it)| it.as_str());
+            let data =
+                members(request.error().map_or(&Value::Null, |error| &error["data"])).filter_map(|(_, it)| it.as_str());
             let blocks = elements(request.result().map_or(&Value::Null, |result| &result["content"])).iter().skip(1);
-            let mut texts = std::iter::once(request.complaint()?).chain(data).chain(blocks.filter_map(|it| it["text"].as_str()));
+            let mut texts =
+                std::iter::once(request.complaint()?).chain(data).chain(blocks.filter_map(|it| it["text"].as_str()));
             require(!texts.any(has_stack_trace), "a message for the caller", "a stack trace")
         })),
 ];

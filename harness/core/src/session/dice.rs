@@ -3,18 +3,16 @@
 use std::{collections::BTreeMap, panic::Location};
 
 use proptest::{
-    prelude::{BoxedStrategy, Rng, Strategy},
-    strategy::ValueTree,
-    test_runner::{Config, RngAlgorithm, TestRng, TestRunner},
+    prelude::Rng,
+    test_runner::{RngAlgorithm, TestRng},
 };
-use serde_json::Value;
 
 const LARGEST_DECK: usize = u8::MAX as usize;
 
 /// Each place in the code that chooses is dealt its options from a shuffled deck of its own. So it
 /// has tried all of them after as many turns as there are options, which chance takes far longer to do.
 pub struct Dice {
-    runner: TestRunner,
+    rng: TestRng,
     /// By line, column and size. `None` where a fuzzer's bytes make the choices.
     decks: Option<BTreeMap<(u32, u32, usize), Vec<u8>>>,
 }
@@ -32,14 +30,11 @@ impl Dice {
     }
 
     fn with(rng: TestRng) -> Self {
-        Self {
-            runner: TestRunner::new_with_rng(Config { failure_persistence: None, ..Config::default() }, rng),
-            decks: None,
-        }
+        Self { rng, decks: None }
     }
 
     pub fn rng(&mut self) -> &mut TestRng {
-        self.runner.rng()
+        &mut self.rng
     }
 
     /// Without a deck, so that the same may come several times running.
@@ -73,10 +68,6 @@ impl Dice {
     #[track_caller]
     pub fn pick<T, const COUNT: usize>(&mut self, all: [T; COUNT]) -> T {
         all.into_iter().nth(self.below(COUNT)).expect("there is something to pick")
-    }
-
-    pub fn draw(&mut self, strategy: &BoxedStrategy<Value>) -> Option<Value> {
-        Some(strategy.new_tree(&mut self.runner).ok()?.current())
     }
 }
 

@@ -7,11 +7,12 @@ use mcp_assay_spec::Revision;
 use serde_json::{Map, Value, json};
 
 use super::{
-    stage::{Manner::Alone, Play, Stage, literal, literal_text, request, unawaited},
+    stage::{Manner::Alone, Play, Stage},
+    steps::{request, unawaited},
     target::Target,
 };
 use crate::{
-    case::Step,
+    case::{Step, literal, literal_text},
     event::{Transport, Write},
     protocol::{INVENTED, encode_header, header, members, name_member, pointer_step},
 };

@@ -1,50 +1,19 @@
 //! Episodes that use what an earlier call made or showed: in any order, and some more than once.
 
-use std::{collections::VecDeque, rc::Rc};
+use std::rc::Rc;
 
 use serde_json::json;
 
 use super::{
-    lead::{Lead, Shown, bare_name},
-    stage::{Stage, request},
+    handles::bare_name,
+    lead::{Lead, MAX_UNUSED, Shown, Supplier},
+    stage::Stage,
+    steps::request,
 };
 use crate::{
     case::{Step, Variables},
     protocol::members,
 };
-
-const MAX_UNUSED: usize = 8;
-
-/// A target as the source of values for others.
-#[derive(Default)]
-pub(super) struct Source {
-    pub latest: Option<Rc<Lead>>,
-    /// Results that nothing has used, so that what they name is still as it was made.
-    unused: VecDeque<Rc<Lead>>,
-    /// Later pages of its results, each of which may have a next.
-    pages: VecDeque<Rc<Lead>>,
-    /// The targets that have succeeded with its values, and would not have with any.
-    pub users: Vec<usize>,
-}
-
-impl Source {
-    pub fn supply(&mut self, lead: Rc<Lead>) {
-        if self.unused.len() == MAX_UNUSED {
-            self.unused.pop_front();
-        }
-        self.unused.push_back(lead.clone());
-        self.latest = Some(lead);
-    }
-
-    pub fn supply_page(&mut self, lead: Rc<Lead>) {
-        self.pages.truncate(MAX_UNUSED);
-        self.pages.push_front(lead);
-    }
-
-    pub fn forget_leads(&mut self) {
-        (self.latest, self.unused, self.pages) = Default::default();
-    }
-}
 
 pub(super) struct FollowUp {
     pub steps: Vec<Step>,
@@ -56,12 +25,12 @@ pub(super) struct FollowUp {
 }
 
 pub(super) fn write(stage: &mut Stage) -> Option<FollowUp> {
-    let paged = stage.places(|it| it.pager.is_some() && it.source.latest.is_some());
+    let paged = stage.places(|it| it.pager.is_some() && it.supplier.latest.is_some());
     if let Some(page) = stage.dice.one_of(&paged).filter(|_| stage.dice.one_in(2)).and_then(|it| turn_page(stage, *it))
     {
         return Some(page);
     }
-    let proven = stage.places(|it| it.source.latest.is_some() && !it.source.users.is_empty());
+    let proven = stage.places(|it| it.supplier.latest.is_some() && !it.supplier.users.is_empty());
     let follow_up = match stage.dice.one_of(&proven).filter(|_| !stage.dice.one_in(4)) {
         Some(source) => live_through(stage, *source),
         None => explore(stage),
@@ -72,7 +41,7 @@ pub(super) fn write(stage: &mut Stage) -> Option<FollowUp> {
 /// Follows a tool's results to their last page. The second step asks for that page of another query.
 fn turn_page(stage: &mut Stage, index: usize) -> Option<FollowUp> {
     let target = &mut stage.offer.targets[index];
-    let lead = target.source.pages.pop_front().or(target.source.latest.clone())?;
+    let lead = target.supplier.pages.pop_front().or(target.supplier.latest.clone())?;
     let (arguments, next) = lead.next_page()?;
     let mut value = Variables::default().fill(arguments).ok()?;
     value.as_object_mut()?.insert(target.pager.clone()?, next);
@@ -83,8 +52,8 @@ fn turn_page(stage: &mut Stage, index: usize) -> Option<FollowUp> {
 
 /// Finds out what takes the values of a source.
 fn explore(stage: &mut Stage) -> Option<FollowUp> {
-    let sources = stage.places(|it| it.source.latest.is_some());
-    let lead = stage.offer.targets[*stage.dice.one_of(&sources)?].source.latest.clone()?;
+    let sources = stage.places(|it| it.supplier.latest.is_some());
+    let lead = stage.offer.targets[*stage.dice.one_of(&sources)?].supplier.latest.clone()?;
     let mut follow_up = FollowUp { steps: Vec::new(), called: Vec::new(), leads: vec![lead.clone()], drained: None };
     let quick = stage.places(|it| it.habits.is_quick());
     for _ in 0..quick.len().min(6) {
@@ -99,7 +68,7 @@ fn explore(stage: &mut Stage) -> Option<FollowUp> {
 
 /// Takes something that a source has just made through a life of calls.
 fn live_through(stage: &mut Stage, source: usize) -> Option<FollowUp> {
-    let Source { latest, unused, users, .. } = &mut stage.offer.targets[source].source;
+    let Supplier { latest, unused, users, .. } = &mut stage.offer.targets[source].supplier;
     let lead = unused.pop_back().or(latest.clone())?;
     // Now and then a second thing, to be merged with the first or mistaken for it.
     let other = stage.dice.one_in(6).then(|| unused.pop_back()).flatten();

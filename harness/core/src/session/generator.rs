@@ -9,7 +9,8 @@ use super::{
     Company, Dice, Episode, Offer, envelopes, follow, requests,
     schedule::Schedule,
     sequences,
-    stage::{Manner, Play, Stage, request},
+    stage::{Manner, Play, Stage},
+    steps::{FIRST_CALL_PATIENCE, hasty, request},
     target::{Kind, Target},
     tasks, timing,
 };
@@ -38,7 +39,6 @@ const WAITING_DISCOUNT: u32 = 4;
 /// Spaces out the turns that a play has for free.
 const FREE_TURN_COST: Duration = Duration::from_millis(5);
 
-pub(super) const FIRST_CALL_PATIENCE: Duration = Duration::from_millis(100);
 /// A source that refuses this many calls running has no room for more.
 const WORN_AFTER: usize = 60;
 const FOLLOW_UPS: &str = "values from earlier results";
@@ -88,7 +88,7 @@ impl Generator {
     pub fn begin_session(&mut self) {
         self.stage.has_used_odd_ids = false;
         for target in &mut self.stage.offer.targets {
-            target.source.forget_leads();
+            target.supplier.forget_leads();
             target.habits.refusals_running = 0;
         }
     }
@@ -97,7 +97,7 @@ impl Generator {
     pub fn is_worn(&self) -> bool {
         let is_full = |it: &Target| it.habits.refusals_running >= WORN_AFTER;
         let makes =
-            |it: &Target| !it.source.users.is_empty() && it.source.latest.as_ref().is_some_and(|it| it.is_root());
+            |it: &Target| !it.supplier.users.is_empty() && it.supplier.latest.as_ref().is_some_and(|it| it.is_root());
         let needs_nothing = |it: &Target| it.usual.as_ref().is_some_and(|usual| !it.schema.takes_handle(usual));
         self.stage.offer.targets.iter().any(|it| is_full(it) && makes(it) && needs_nothing(it))
     }
@@ -268,8 +268,4 @@ impl Generator {
         let company = self.stage.company(if steps.len() > 16 { Manner::Pipelined } else { Manner::InOrder });
         Some(Episode { leads, called, ..Episode::new(arm, FOLLOW_UPS.into(), steps, company) })
     }
-}
-
-pub(super) fn hasty(call: Step) -> Step {
-    Step { patience: Some((FIRST_CALL_PATIENCE.as_millis() as u64).into()), ..call }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     Dice, Episode, Generator, Offer,
-    stage::{notify, request, with_meta},
+    steps::{notify, request, with_meta},
 };
 use crate::{
     Dispatcher, Event, Secrets,

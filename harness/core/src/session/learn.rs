@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     Company, Episode, Generator,
-    generator::FIRST_CALL_PATIENCE,
-    lead::{self, Lead},
+    lead::Lead,
+    shape::shape,
+    steps::FIRST_CALL_PATIENCE,
     target::{Kind, Target},
 };
 use crate::{
@@ -34,7 +35,7 @@ impl Generator {
         note_habits(target, episode, exchange);
         let is_telling = exchange.is_sound() && is_own_call && !exchange.is_large();
         let Some(reply) = exchange.replies.first().filter(|_| is_telling) else { return };
-        let is_new = target.is_new(lead::shape(exchange));
+        let is_new = target.is_new(shape(exchange));
         small_arguments(exchange).filter(|_| is_new).inspect(|value| target.keep((*value).clone()));
         let (habits, is_unaided) = (&mut target.habits, episode.leads.is_empty());
         let Some(result) = exchange.result().filter(|_| exchange.succeeded()) else {
@@ -101,8 +102,8 @@ impl Generator {
         let targets = &mut self.stage.offer.targets;
         for source in lead.chain().map(|it| it.target) {
             let needs_them = || targets[user].habits.is_picky() || targets[user].schema.takes_handle(arguments);
-            if !targets[source].source.users.contains(&user) && needs_them() {
-                targets[source].source.users.push(user);
+            if !targets[source].supplier.users.contains(&user) && needs_them() {
+                targets[source].supplier.users.push(user);
                 self.has_users = true;
             }
         }
@@ -111,7 +112,7 @@ impl Generator {
 
 /// Keeps a result for later calls to build on. A lead keeps its whole ancestry alive, so that is bounded.
 fn supply(target: &mut Target, (episode, index): (&Episode, usize), is_due: bool, lead: impl Fn() -> Rc<Lead>) {
-    let (source, parent) = (&mut target.source, episode.leads.first());
+    let (source, parent) = (&mut target.supplier, episode.leads.first());
     let depth = parent.map_or(0, |parent| parent.chain().count());
     let is_paged = target.pager.is_some();
     if is_paged && depth < MAX_PAGES && parent.is_some_and(|parent| parent.target == index) {

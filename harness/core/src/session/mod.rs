@@ -7,6 +7,7 @@ mod dice;
 mod envelopes;
 mod follow;
 mod generator;
+mod handles;
 mod in_process;
 mod lead;
 mod learn;
@@ -15,12 +16,13 @@ mod requests;
 mod schedule;
 mod script;
 mod sequences;
+mod shape;
 mod shrink;
 mod stage;
+mod steps;
 mod target;
 mod tasks;
 mod timing;
-mod yaml;
 
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
@@ -32,7 +34,6 @@ pub use mcp_assay_spec::Revision;
 pub use offer::Offer;
 pub use script::{Move, Pace, Script};
 pub use shrink::Shrinker;
-pub use yaml::to_yaml;
 
 use crate::case::{Session, Step};
 

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::{
     lead::is_own_uri,
-    stage::{Manner::*, Play, Stage, cancel, named, request, unawaited},
+    stage::{Manner::*, Play, Stage},
+    steps::{cancel, named, request, unawaited},
     target::Kind,
 };
 use crate::{case::Step, protocol::INVENTED};

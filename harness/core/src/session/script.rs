@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::{
     Company, Episode,
-    lead::{find_handles, find_tokens, is_id, locate},
+    handles::{find_handles, find_tokens, is_id, locate},
     shrink::tidied,
-    stage::{await_all, last_check, pause},
+    steps::{await_all, last_check, pause},
 };
 use crate::{
     case::{self, Case, Session, Step, Wait, When},

@@ -3,8 +3,8 @@
 use serde_json::{Map, json};
 
 use super::{
-    generator::hasty,
-    stage::{Manner::*, Play, Stage, cancel, named, notify, pause, request, unawaited},
+    stage::{Manner::*, Play, Stage},
+    steps::{cancel, hasty, named, notify, pause, request, unawaited},
     timing,
 };
 use crate::{
@@ -133,7 +133,8 @@ fn verb(verb: &str) -> Step {
 }
 
 /// What has no right answer, or leaves none to the requests after it: blank lines, origins that are
-/// no URL, a body that is cut short, an id that is in use, a second `initialize`, and the end of a session that is at work.
+/// no URL, a body that is cut short, an id that is in use, a second `initialize`, and the end of a session
+/// that is at work.
 pub(super) fn farewell(stage: &mut Stage) -> Vec<Step> {
     let call = timing::lengthy_call(stage).map_or_else(|| stage.quick(), |(call, _)| call);
     let twin = unawaited(Step { id: Some(stage.unique().into()), ..request(call) });

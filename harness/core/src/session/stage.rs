@@ -5,12 +5,13 @@ use serde_json::{Value, json};
 
 use super::{
     Company, Dice, Offer,
+    steps::with_meta,
     target::{Kind, Target},
 };
 use crate::{
-    case::{Step, Wait},
+    case::Step,
     event::Transport,
-    protocol::{FIRST_FENCE_ID, INVENTED, List, meta},
+    protocol::{INVENTED, List, cheapest_method},
 };
 
 pub(super) struct Stage {
@@ -88,7 +89,7 @@ impl Stage {
     }
 
     pub fn cheapest_method(&self) -> &'static str {
-        if self.offer.revision.is_stateless() { "server/discover" } else { "ping" }
+        cheapest_method(self.offer.revision)
     }
 
     /// A request that shows that the server still answers.
@@ -152,74 +153,4 @@ impl Stage {
         let message = json!({"jsonrpc": "2.0", "id": self.unique(), "method": method, "params": params});
         with_meta(message, self.offer.revision)
     }
-}
-
-/// Adds what a stateless request has to say about its client, which here declares nothing.
-pub(super) fn with_meta(mut message: Value, revision: mcp_assay_spec::Revision) -> Value {
-    let params = &message["params"];
-    let has_room = params.is_null() || (params.is_object() && params.get("_meta").is_none_or(Value::is_object));
-    if revision.is_stateless() && has_room {
-        message["params"]["_meta"][meta::VERSION] = revision.as_str().into();
-        message["params"]["_meta"][meta::CAPABILITIES] = json!({});
-    }
-    message
-}
-
-pub(super) fn request((method, params): (&str, Value)) -> Step {
-    let params = Some(literal(params)).filter(|params| params.as_object().is_none_or(|all| !all.is_empty()));
-    Step { request: Some(method.to_owned()), params, ..Step::default() }
-}
-
-pub(super) fn notify(method: &str, params: Option<Value>) -> Step {
-    Step { notify: Some(method.to_owned()), params: params.map(literal), ..Step::default() }
-}
-
-pub(super) fn pause(milliseconds: u64) -> Step {
-    Step { pause: Some(milliseconds.into()), ..Step::default() }
-}
-
-pub(super) fn unawaited(step: Step) -> Step {
-    Step { wait: Wait::Never, ..step }
-}
-
-pub(super) fn named(name: &str, step: Step) -> Step {
-    Step { name: Some(name.to_owned()), ..step }
-}
-
-pub(super) fn cancel(name: &str) -> Step {
-    Step { cancel: Some(name.to_owned()), ..Step::default() }
-}
-
-pub(super) fn await_all() -> Step {
-    Step { await_: Some("*".to_owned()), ..Step::default() }
-}
-
-/// With an id that keeps it from being taken for the cause of a crash.
-pub(super) fn last_check(revision: mcp_assay_spec::Revision) -> Step {
-    let method = if revision.is_stateless() { "server/discover" } else { "ping" };
-    Step { request: Some(method.to_owned()), id: Some(FIRST_FENCE_ID.into()), ..Step::default() }
-}
-
-/// Escapes `${`, which a step would take for a variable.
-pub(super) fn literal(mut value: Value) -> Value {
-    fn escape(value: &mut Value) {
-        match value {
-            Value::String(text) if text.contains("${") => *text = literal_text(text),
-            Value::Array(items) => items.iter_mut().for_each(escape),
-            Value::Object(members) => {
-                members.values_mut().for_each(escape);
-                if members.keys().any(|name| name.contains("${")) {
-                    *members =
-                        std::mem::take(members).into_iter().map(|(name, it)| (literal_text(&name), it)).collect();
-                }
-            }
-            _ => {}
-        }
-    }
-    escape(&mut value);
-    value
-}
-
-pub(super) fn literal_text(text: &str) -> String {
-    text.replace("${", "$${")
 }

@@ -6,11 +6,10 @@ use iri_string::{
     spec::UriSpec,
     template::{UriTemplateStr, simple_context::SimpleContext},
 };
-use mcp_assay_schema::{Hints, UserSchema};
-use proptest::prelude::BoxedStrategy;
+use mcp_assay_schema::{Hints, UserSchema, Values};
 use serde_json::{Map, Value, json};
 
-use super::{Dice, follow::Source};
+use super::{Dice, lead::Supplier};
 use crate::protocol::members;
 
 const PAGERS: [&str; 8] = ["cursor", "pagetoken", "page_token", "continuation", "page", "offset", "token", "after"];
@@ -38,7 +37,7 @@ pub(super) struct Target {
     /// The argument that says which page of results to give.
     pub pager: Option<String>,
     pub habits: Habits,
-    pub source: Source,
+    pub supplier: Supplier,
     /// The first value that succeeded.
     pub usual: Option<Value>,
     /// Values that drew a new shape of reply.
@@ -48,7 +47,7 @@ pub(super) struct Target {
     plan: Option<Vec<Value>>,
     sent: usize,
     broken: Option<Vec<Value>>,
-    strategy: Option<BoxedStrategy<Value>>,
+    random: Option<Values>,
 }
 
 /// What its replies have shown.
@@ -85,7 +84,7 @@ impl Habits {
 
 impl Target {
     pub fn new(label: String, kind: Kind, schema: UserSchema) -> Self {
-        let (habits, source, usual, kept, shapes, plan, sent, broken, strategy) = Default::default();
+        let (habits, supplier, usual, kept, shapes, plan, sent, broken, random) = Default::default();
         let names = || members(&schema.raw()["properties"]).map(|(name, _)| name);
         let ending_in = |ending: &str| names().find(|name| name.to_ascii_lowercase().ends_with(ending)).cloned();
         let pager = PAGERS.into_iter().find_map(ending_in).filter(|_| matches!(kind, Kind::Tool(_)));
@@ -95,14 +94,14 @@ impl Target {
             pager,
             schema,
             habits,
-            source,
+            supplier,
             usual,
             kept,
             shapes,
             plan,
             sent,
             broken,
-            strategy,
+            random,
         }
     }
 
@@ -230,8 +229,7 @@ impl Target {
         if let Some(kept) = dice.one_in(2).then(|| dice.one_of(&self.kept)).flatten() {
             return self.schema.mutate(kept, dice.rng());
         }
-        let strategy = self.strategy.get_or_insert_with(|| self.schema.strategy(hints));
-        dice.draw(strategy).unwrap_or(json!({}))
+        self.random.get_or_insert_with(|| self.schema.random_values(hints)).draw(dice.rng()).unwrap_or(json!({}))
     }
 
     /// A valid value that is likely to succeed.

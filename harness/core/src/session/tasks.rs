@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::stage::{Manner, Play, Stage, pause, request, unawaited};
+use super::{
+    stage::{Manner, Play, Stage},
+    steps::{pause, request, unawaited},
+};
 use crate::{
     case::Step,
     protocol::{INVENTED, meta, task},

@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::stage::{Manner::*, Play, Stage, cancel, literal, named, pause, request, unawaited};
+use super::{
+    stage::{Manner::*, Play, Stage},
+    steps::{cancel, named, pause, request, unawaited},
+};
 use crate::{
-    case::{Step, Wait},
+    case::{Step, Wait, literal},
     event::Transport,
     protocol::{INVENTED, header},
 };

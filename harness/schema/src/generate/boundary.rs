@@ -15,7 +15,6 @@ use super::{
 use crate::{UserSchema, extent::Extent};
 
 const MAX_EDITS: usize = 1500;
-pub(super) const MAX_COMBINATIONS: usize = 500;
 const LONGEST_ARRAY: usize = 1025;
 const ARRAY_LENGTHS: [usize; 7] = [0, 1, 2, 3, 101, LONGEST_ARRAY, 16];
 const UNIFORM_EDGES: usize = 5;
@@ -65,7 +64,7 @@ impl UserSchema {
             pairs::of_edge_and_choice(model, sites, &edges, plainest),
             pairs::of_edges(sites, &edges),
         ];
-        combinations.iter_mut().for_each(|list| list.truncate(MAX_COMBINATIONS));
+        combinations.iter_mut().for_each(|list| list.truncate(pairs::MAX_COMBINATIONS));
 
         let mut seen = HashSet::new();
         let all = examples.iter().cloned().chain(edit::in_turns([edits, edit::in_turns(combinations).collect()]));

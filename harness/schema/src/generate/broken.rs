@@ -14,10 +14,10 @@ use super::{
     role::Role,
     walk,
 };
-use crate::{UserSchema, violation::child_pointer};
+use crate::{UserSchema, pointer::child_pointer};
 
 const MAX_BROKEN: usize = 16;
-const MAX_PER_FLAW: usize = 8;
+const MAX_PER_BREAKAGE: usize = 8;
 const MAX_TRIES: usize = 256;
 /// A server that does not validate will act on these values, so they stay modest.
 const MAX_NUMBER: f64 = 100_000.0;
@@ -36,7 +36,7 @@ pub struct Broken {
 
 /// Most blatant first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Flaw {
+enum Breakage {
     Missing,
     WrongType,
     Unlisted,
@@ -62,23 +62,23 @@ impl UserSchema {
     pub fn invalid_examples(&self, valid: &Value) -> Vec<Broken> {
         let Some(model) = self.model().filter(|_| self.accepts(valid)) else { return Vec::new() };
         let sites = self.all_sites(valid, &Hints::default());
-        let mut attempts = Attempts { model, by_flaw: BTreeMap::new() };
+        let mut attempts = Attempts { model, by_breakage: BTreeMap::new() };
         sites.iter().for_each(|site| attempts.add_all(site));
 
-        // Each flaw gets a turn, so that a tool with many members is not sent only wrong types.
-        let missing = attempts.by_flaw.remove(&Flaw::Missing).unwrap_or_default();
-        let missing = missing.into_iter().take(MAX_PER_FLAW).map(|each| (Flaw::Missing, each));
-        let others = attempts.by_flaw.into_iter();
-        let others = others.map(|(flaw, list)| list.into_iter().map(|each| (flaw, each)).collect());
+        // Each breakage gets a turn, so that a tool with many members is not sent only wrong types.
+        let missing = attempts.by_breakage.remove(&Breakage::Missing).unwrap_or_default();
+        let missing = missing.into_iter().take(MAX_PER_BREAKAGE).map(|each| (Breakage::Missing, each));
+        let others = attempts.by_breakage.into_iter();
+        let others = others.map(|(breakage, list)| list.into_iter().map(|each| (breakage, each)).collect());
         let mut seen = HashSet::new();
         let mut found: Vec<_> = (missing.chain(edit::in_turns(others)).take(MAX_TRIES))
-            .filter_map(|(flaw, attempt)| Some((flaw, self.verified(attempt)?)))
-            .filter(|(flaw, broken)| {
-                seen.insert((broken.keyword.clone(), broken.pointer.clone(), *flaw == Flaw::Fraction))
+            .filter_map(|(breakage, attempt)| Some((breakage, self.verified(attempt)?)))
+            .filter(|(breakage, broken)| {
+                seen.insert((broken.keyword.clone(), broken.pointer.clone(), *breakage == Breakage::Fraction))
             })
             .take(MAX_BROKEN)
             .collect();
-        found.sort_by_key(|(flaw, _)| *flaw);
+        found.sort_by_key(|(breakage, _)| *breakage);
         found.into_iter().map(|(_, broken)| broken).collect()
     }
 
@@ -98,7 +98,7 @@ impl UserSchema {
 
 struct Attempts<'a> {
     model: &'a Model,
-    by_flaw: BTreeMap<Flaw, Vec<Attempt<'a>>>,
+    by_breakage: BTreeMap<Breakage, Vec<Attempt<'a>>>,
 }
 
 impl<'a> Attempts<'a> {
@@ -106,7 +106,7 @@ impl<'a> Attempts<'a> {
         if site.depth() > 0 {
             // Lenient servers turn "1" into 1 and 1 into "1", but nothing turns these around.
             let wrong = if site.value().is_object() { json!(true) } else { json!({STRANGER: true}) };
-            self.replace(Flaw::WrongType, site, wrong);
+            self.replace(Breakage::WrongType, site, wrong);
         }
         match &site.form.kind {
             Kind::Listed(values) => self.listed(site, values),
@@ -117,29 +117,29 @@ impl<'a> Attempts<'a> {
         }
     }
 
-    fn add(&mut self, flaw: Flaw, site: &'a Site<'a>, pointer: String, part: Option<Value>) {
-        let flaw = match flaw {
-            Flaw::Fraction | Flaw::ExtraMember => flaw,
-            _ if site.standing == Standing::InTuple => Flaw::NewerKeyword,
-            _ if pointer.matches('/').count() > 1 => flaw.max(Flaw::Nested),
-            _ => flaw,
+    fn add(&mut self, breakage: Breakage, site: &'a Site<'a>, pointer: String, part: Option<Value>) {
+        let breakage = match breakage {
+            Breakage::Fraction | Breakage::ExtraMember => breakage,
+            _ if site.standing == Standing::InTuple => Breakage::NewerKeyword,
+            _ if pointer.matches('/').count() > 1 => breakage.max(Breakage::Nested),
+            _ => breakage,
         };
-        self.by_flaw.entry(flaw).or_default().push(Attempt { site, pointer, part });
+        self.by_breakage.entry(breakage).or_default().push(Attempt { site, pointer, part });
     }
 
-    fn replace(&mut self, flaw: Flaw, site: &'a Site<'a>, part: Value) {
-        self.add(flaw, site, site.pointer.clone(), Some(part));
+    fn replace(&mut self, breakage: Breakage, site: &'a Site<'a>, part: Value) {
+        self.add(breakage, site, site.pointer.clone(), Some(part));
     }
 
     fn listed(&mut self, site: &'a Site<'a>, values: &[Value]) {
         let highest = values.iter().filter_map(Value::as_f64).reduce(f64::max);
         match (site.value(), highest) {
-            (Value::String(_), _) => self.replace(Flaw::Unlisted, site, json!("unlisted.invalid")),
+            (Value::String(_), _) => self.replace(Breakage::Unlisted, site, json!("unlisted.invalid")),
             (Value::Number(_), Some(highest)) if highest.abs() < MAX_NUMBER => {
-                self.replace(Flaw::Unlisted, site, number(highest + 1.0));
+                self.replace(Breakage::Unlisted, site, number(highest + 1.0));
             }
             (Value::Bool(flag), _) if values.len() == 1 => {
-                self.replace(Flaw::Unlisted, site, json!(!flag));
+                self.replace(Breakage::Unlisted, site, json!(!flag));
             }
             _ => {}
         }
@@ -156,7 +156,7 @@ impl<'a> Attempts<'a> {
                 false => Some(repeated.take(length).collect()),
             };
             if let Some(resized) = resized {
-                self.replace(Flaw::WrongLength, site, resized.into());
+                self.replace(Breakage::WrongLength, site, resized.into());
             }
         }
         if !text.patterns.is_empty() {
@@ -164,7 +164,7 @@ impl<'a> Attempts<'a> {
             let sized = candidates.filter_map(|each| with_length(Role::Free, each, text.length.nearest(each.len())));
             let mut mismatches = sized.filter(|each| each.len() <= MAX_LENGTH).map(Value::from);
             if let Some(mismatch) = mismatches.find(|each| !site.form.admits(each)) {
-                self.replace(Flaw::Mismatch, site, mismatch);
+                self.replace(Breakage::Mismatch, site, mismatch);
             }
         }
     }
@@ -178,18 +178,18 @@ impl<'a> Attempts<'a> {
         let below = if below >= range.low { below - step } else { below };
         let above = if above <= range.high { above + step } else { above };
         let would_wait = matches!(site.form.role, Role::Wait { .. });
-        let mut attempts = vec![(Flaw::OutOfRange, below)];
-        attempts.extend((!would_wait).then_some((Flaw::OutOfRange, above)));
+        let mut attempts = vec![(Breakage::OutOfRange, below)];
+        attempts.extend((!would_wait).then_some((Breakage::OutOfRange, above)));
         if range.step.is_some() {
             let offset = if range.is_integer { 1.0 } else { step / 2.0 };
-            attempts.push((Flaw::OutOfRange, current + offset));
+            attempts.push((Breakage::OutOfRange, current + offset));
         }
         if range.is_integer {
             let fraction = if current + 0.5 <= range.high { current + 0.5 } else { current - 0.5 };
-            attempts.push((Flaw::Fraction, fraction));
+            attempts.push((Breakage::Fraction, fraction));
         }
-        for (flaw, wrong) in attempts.into_iter().filter(|(_, wrong)| wrong.abs() <= MAX_NUMBER) {
-            self.replace(flaw, site, number(wrong));
+        for (breakage, wrong) in attempts.into_iter().filter(|(_, wrong)| wrong.abs() <= MAX_NUMBER) {
+            self.replace(breakage, site, number(wrong));
         }
     }
 
@@ -197,8 +197,8 @@ impl<'a> Attempts<'a> {
         let items = site.value().as_array().map_or(&[][..], Vec::as_slice);
         let hints = Hints::default();
         if let Some(fewer) = array.length.min.checked_sub(1).and_then(|length| items.get(..length)) {
-            let flaw = if array.contains.is_some() { Flaw::NewerKeyword } else { Flaw::WrongCount };
-            self.replace(flaw, site, fewer.into());
+            let breakage = if array.contains.is_some() { Breakage::NewerKeyword } else { Breakage::WrongCount };
+            self.replace(breakage, site, fewer.into());
         }
         let repeated = |length: usize| -> Option<Value> {
             let filler = std::iter::repeat(items.last()?);
@@ -208,24 +208,24 @@ impl<'a> Attempts<'a> {
             let length = array.length.max + 1;
             let built = walk::build_array(self.model, array, length, &mut Plausible::new(&hints));
             if let Some(more) = built.or_else(|| repeated(length)) {
-                self.replace(Flaw::WrongCount, site, more);
+                self.replace(Breakage::WrongCount, site, more);
             }
         }
         if let ([first, ..], true) = (items, array.is_unique) {
             let rest = items.iter().skip(2);
-            self.replace(Flaw::WrongCount, site, [first, first].into_iter().chain(rest).cloned().collect());
+            self.replace(Breakage::WrongCount, site, [first, first].into_iter().chain(rest).cloned().collect());
         }
         let past_tuple = (!array.prefix.is_empty()).then_some(array.prefix.len() + 1);
         let past_contains = array.contains.and_then(|(_, count)| count.max.checked_add(1));
         for more in past_tuple.into_iter().chain(past_contains).filter_map(repeated) {
-            self.replace(Flaw::NewerKeyword, site, more);
+            self.replace(Breakage::NewerKeyword, site, more);
         }
     }
 
     fn object(&mut self, site: &'a Site<'a>, object: &Object) {
         let member = |name: &str| child_pointer(&site.pointer, name);
         for required in object.required() {
-            self.add(Flaw::Missing, site, member(&required.name), None);
+            self.add(Breakage::Missing, site, member(&required.name), None);
         }
         for leader in object.members.iter().filter(|leader| !leader.companions.is_empty()) {
             let mut members = site.value().clone();
@@ -233,14 +233,14 @@ impl<'a> Attempts<'a> {
             if let Some(part) = walk::build(self.model, leader.place, &mut Plausible::new(&hints)) {
                 members[&leader.name] = part;
                 edit::set(&mut members, &child_pointer("", &leader.companions[0]), None);
-                self.replace(Flaw::NewerKeyword, site, members);
+                self.replace(Breakage::NewerKeyword, site, members);
             }
         }
         if object.size.min > 0 {
             let members = site.value().as_object().into_iter().flatten();
             let fewer = members.take(object.size.min - 1).map(|(k, v)| (k.clone(), v.clone()));
-            self.replace(Flaw::WrongCount, site, fewer.collect());
+            self.replace(Breakage::WrongCount, site, fewer.collect());
         }
-        self.add(Flaw::ExtraMember, site, member(STRANGER), Some(json!(true)));
+        self.add(Breakage::ExtraMember, site, member(STRANGER), Some(json!(true)));
     }
 }

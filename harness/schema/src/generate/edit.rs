@@ -11,7 +11,10 @@ use super::{
     model::{Model, PlaceId, ROOT},
     walk,
 };
-use crate::{UserSchema, violation::child_pointer};
+use crate::{
+    UserSchema,
+    pointer::{child_pointer, pointer_key},
+};
 
 const MAX_SITES: usize = 200;
 const MAX_ITEMS_VISITED: usize = 4;
@@ -71,7 +74,7 @@ pub(super) fn set(whole: &mut Value, pointer: &str, part: Option<Value>) {
         *whole = part.unwrap_or_default();
         return;
     };
-    let name = last.replace("~1", "/").replace("~0", "~");
+    let name = pointer_key(last);
     match (whole.pointer_mut(parent), part, name.parse::<usize>()) {
         (Some(Value::Object(members)), Some(part), _) => drop(members.insert(name, part)),
         (Some(Value::Object(members)), None, _) => drop(members.shift_remove(&name)),

@@ -1,5 +1,6 @@
 //! Deterministic arguments on which a real tool should succeed, quickly and harmlessly.
 
+use jsonschema::canonical::Satisfiability;
 use serde_json::Value;
 
 use super::{
@@ -54,6 +55,12 @@ impl UserSchema {
             .iter()
             .any(|plan| add(&mut examples, plan.build(model).filter(|value| value.to_string().contains('漢'))));
         examples
+    }
+
+    /// Whether it is certain that no value is valid.
+    pub fn is_unsatisfiable(&self) -> bool {
+        self.plainest_example(&Hints::default()).is_none()
+            && self.canonical().is_some_and(|schema| schema.satisfiability() == Satisfiability::No)
     }
 
     /// The first valid value of ever less plausible ones.

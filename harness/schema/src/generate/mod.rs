@@ -26,4 +26,5 @@ pub use broken::Broken;
 pub use guess::guess_text;
 pub use hints::Hints;
 pub(crate) use model::Model;
+pub use random::Values;
 pub use shrink::simpler;

@@ -10,6 +10,7 @@ use super::{
     role::{Role, is_in, words},
 };
 
+pub(super) const MAX_COMBINATIONS: usize = 500;
 const MAX_FACTORS: usize = 32;
 const MAX_LEVELS: usize = 12;
 /// Up to here each pair gets a value of its own, so that a third choice cannot mask it.
@@ -86,7 +87,7 @@ pub(super) fn of_edge_and_choice(
         site.set_in(&mut value, Some(edge.clone()));
         value
     };
-    edit::in_turns(by_part).take(super::boundary::MAX_COMBINATIONS).map(value).collect()
+    edit::in_turns(by_part).take(MAX_COMBINATIONS).map(value).collect()
 }
 
 /// Two parts at their first few edges at once, such as both empty or both at their maximum.

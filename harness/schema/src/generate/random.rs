@@ -1,15 +1,10 @@
 //! Random valid values, and random changes to one.
 
-use std::{
-    collections::HashMap,
-    fmt, ptr,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::HashMap, ptr, sync::PoisonError};
 
 use proptest::{
-    prelude::{BoxedStrategy, Rng, Strategy},
-    strategy::NewTree,
-    test_runner::{RngAlgorithm, TestRng, TestRunner},
+    prelude::Rng,
+    test_runner::{RngAlgorithm, TestRng},
 };
 use serde_json::Value;
 
@@ -22,7 +17,6 @@ use super::{
     odd,
     pattern::Choices,
     role::Role,
-    shrink::Shrinking,
     walk::{self, Chooser},
 };
 use crate::UserSchema;
@@ -37,11 +31,8 @@ const MAX_REPEATS: usize = 40;
 const LETTERS: &[u8] = b"aaabcdeeexyzABZ0123789 _-";
 
 impl UserSchema {
-    /// Random valid values, which shrink to valid values. It rejects every case if we know of none.
-    pub fn strategy(&self, hints: &Hints) -> BoxedStrategy<Value> {
-        let fallback = self.plainest_example(hints);
-        let pools = Mutex::new(Pools::new(hints.clone()));
-        Values { schema: self.clone(), pools, fallback }.boxed()
+    pub fn random_values(&self, hints: &Hints) -> Values {
+        Values { schema: self.clone(), pools: Pools::new(hints.clone()), fallback: self.plainest_example(hints) }
     }
 
     /// `value` with one part changed, added or removed, and valid. If we find no such change, it
@@ -66,27 +57,18 @@ pub(super) fn search(schema: &UserSchema, hints: &Hints) -> Option<Value> {
     Random { rng: &mut rng, pools: &mut pools }.valid(schema, TRIES_FOR_EXAMPLE)
 }
 
-struct Values {
+/// Random valid values of one schema.
+pub struct Values {
     schema: UserSchema,
-    pools: Mutex<Pools>,
+    pools: Pools,
     fallback: Option<Value>,
 }
 
-impl fmt::Debug for Values {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.schema.fmt(f)
-    }
-}
-
-impl Strategy for Values {
-    type Tree = Shrinking;
-    type Value = Value;
-
-    fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
-        let fallback = self.fallback.as_ref().ok_or("we know of no valid value for this schema")?;
-        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
-        let value = Random { rng: runner.rng(), pools: &mut pools }.valid(&self.schema, TRIES);
-        Ok(Shrinking::new(self.schema.clone(), value.unwrap_or_else(|| fallback.clone())))
+impl Values {
+    /// `None` if we know of no valid value.
+    pub fn draw(&mut self, rng: &mut TestRng) -> Option<Value> {
+        let fallback = self.fallback.as_ref()?;
+        Random { rng, pools: &mut self.pools }.valid(&self.schema, TRIES).or_else(|| Some(fallback.clone()))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Smaller versions of a value.
 
-use proptest::strategy::ValueTree;
 use serde_json::Value;
 
 use super::{
@@ -116,50 +115,4 @@ fn numbers(old: f64) -> impl Iterator<Item = f64> {
     ([0.0, 1.0, -old, whole, 0.5, magnitude].into_iter().chain(nearer))
         .chain([whole - old.signum()])
         .filter(move |new| rank(*new) < rank(old))
-}
-
-/// Shrinks a generated value for proptest, through valid values only.
-pub(super) struct Shrinking {
-    schema: UserSchema,
-    /// The simplest value known to fail.
-    failing: Value,
-    on_trial: Option<Value>,
-    untried: Option<std::vec::IntoIter<Value>>,
-}
-
-impl Shrinking {
-    pub fn new(schema: UserSchema, value: Value) -> Self {
-        Self { schema, failing: value, on_trial: None, untried: None }
-    }
-
-    fn try_next(&mut self) -> bool {
-        let untried = self.untried.get_or_insert_with(|| self.schema.simpler(&self.failing).into_iter());
-        self.on_trial = untried.next();
-        self.on_trial.is_some()
-    }
-}
-
-impl ValueTree for Shrinking {
-    type Value = Value;
-
-    fn current(&self) -> Value {
-        self.on_trial.as_ref().unwrap_or(&self.failing).clone()
-    }
-
-    fn simplify(&mut self) -> bool {
-        if let Some(failing) = self.on_trial.take() {
-            self.failing = failing;
-            self.untried = None;
-        }
-        self.try_next()
-    }
-
-    fn complicate(&mut self) -> bool {
-        // With nothing left to try, going back to the failing value is the last change.
-        let had_trial = self.on_trial.is_some();
-        if had_trial {
-            self.try_next();
-        }
-        had_trial
-    }
 }

@@ -15,7 +15,7 @@ impl UserSchema {
     }
 
     /// `None` for a schema that is too large to solve.
-    pub(super) fn canonical(&self) -> Option<CanonicalSchema> {
+    pub(crate) fn canonical(&self) -> Option<CanonicalSchema> {
         let Compiled { draft, graph, .. } = self.compiled().ok()?;
         let edges = graph.nodes.iter().flat_map(|node| &node.edges);
         let branches = edges.filter(|edge| edge.stays_in_place()).count();

@@ -7,24 +7,14 @@ use std::{collections::HashMap, error::Error, fmt, ptr};
 use jsonschema::{Draft, ReferencingError, Registry, Retrieve, Uri};
 use serde_json::{Map, Value};
 
-use crate::{extent::Extent, violation::quote};
+use crate::{
+    extent::Extent,
+    subschemas::{DEFINITIONS, FOR_PARTS, IN_PLACE, NAMED_SUBSCHEMAS},
+    violation::quote,
+};
 
 const BASE_URI: &str = "json-schema:///";
 
-/// Keywords that hold a subschema or a list of them, for the value itself or for its parts.
-const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
-const FOR_PARTS: [&str; 8] = [
-    "items",
-    "prefixItems",
-    "additionalItems",
-    "unevaluatedItems",
-    "contains",
-    "additionalProperties",
-    "unevaluatedProperties",
-    "propertyNames",
-];
-/// Keywords that map names to subschemas.
-pub(super) const NAMED_SUBSCHEMAS: [&str; 4] = ["properties", "patternProperties", "dependentSchemas", "dependencies"];
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 
 /// The subschemas that validation can reach. The first is the root.
@@ -133,7 +123,7 @@ impl Graph {
                         let inner = resolver.in_subresource(draft.create_resource_ref(part))?;
                         link(keyword, name, part, inner);
                     }
-                } else if !matches!(keyword.as_str(), "$defs" | "definitions") {
+                } else if !DEFINITIONS.contains(&keyword.as_str()) {
                     node.keywords.insert(keyword.clone(), value.clone());
                 }
             }

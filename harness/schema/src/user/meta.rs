@@ -12,7 +12,8 @@ use super::{
 use crate::{
     Violation,
     extent::Extent,
-    violation::{self, child_pointer, quote},
+    pointer::child_pointer,
+    violation::{self, quote},
 };
 
 const MAX_DEPTH: usize = 64;

@@ -14,18 +14,19 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use jsonschema::{Draft, ValidationError, canonical::Satisfiability, error::ValidationErrorKind};
+use graph::Graph;
+use jsonschema::{Draft, ValidationError, error::ValidationErrorKind};
+use load::Load;
 use serde_json::Value;
 
 use crate::{
-    Hints, Violation,
+    Violation,
     extent::Extent,
     generate::Model,
     violation::{self, faults},
 };
+
 pub(crate) use engine::Engine;
-use graph::Graph;
-use load::Load;
 pub use meta::check_schema;
 
 /// Limits on the work of one validation, in visits to a subschema. Errors cost memory as well.
@@ -113,12 +114,6 @@ impl UserSchema {
             }
         }
         distinct
-    }
-
-    /// Whether it is certain that no value is valid.
-    pub fn is_unsatisfiable(&self) -> bool {
-        self.plainest_example(&Hints::default()).is_none()
-            && self.canonical().is_some_and(|schema| schema.satisfiability() == Satisfiability::No)
     }
 
     /// Whether `value` is known to be valid.

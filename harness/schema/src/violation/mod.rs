@@ -4,8 +4,10 @@ mod phrase;
 mod union;
 
 use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
-
 use phrase::actual;
+
+use crate::pointer::child_pointer;
+
 pub(crate) use phrase::quote;
 pub(crate) use union::{Fault, faults};
 
@@ -63,8 +65,4 @@ impl From<&Fault<'_>> for Violation {
         }
         violation
     }
-}
-
-pub(crate) fn child_pointer(parent: &str, name: &str) -> String {
-    format!("{parent}/{}", name.replace('~', "~0").replace('/', "~1"))
 }

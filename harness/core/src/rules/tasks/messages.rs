@@ -1,9 +1,6 @@
 //! Tasks in 2025-11-25: what the server sends while a task runs.
 
-use super::{
-    super::{cancellation::IN_FLIGHT, progress::METHOD as PROGRESS},
-    *,
-};
+use super::*;
 
 const STATUS: &str = "notifications/tasks/status";
 

@@ -147,6 +147,7 @@ pub const RULES: &[Rule] = &[
         .says("The server passes a client's tasks/list cursors back unchanged.")
         .how("Needs a tool that lists client tasks; our cursor has spaces, a plus and a percent escape.")
         .needs(need::CLIENT_TASKS)
+        .presumes(Premise::WholePast)
         .on(Message(|request, scene| {
             let cursor = request.params()["cursor"].as_str().filter(|_| request.method() == "tasks/list")?;
             let mut pages = answers(scene).rev().filter(|(_, result)| result["nextCursor"].is_string()).peekable();

@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::Case;
 use crate::{
     Secrets,
-    case::Case,
     protocol::{elements, members},
 };
 
