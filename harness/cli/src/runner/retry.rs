@@ -86,10 +86,14 @@ fn twisted(mut params: Value, how: Retry, client: &Client) -> Option<Value> {
             let tool = client.tap.hub.ledger().catalog(client.revision()).tools.get(params["name"].as_str()?)?.clone();
             let (hints, own) = (Hints::default(), &params["arguments"]);
             let mut others = tool.input.valid_examples(&hints).into_iter().chain(tool.input.boundary_examples(&hints));
-            // Another value for an argument is surely a different request; an added default is not.
-            let before = |name: &str| own.get(name).or(tool.input.raw()["properties"][name].get("default"));
-            let differs =
-                |other: &Value| members(other).any(|(name, value)| !value.is_null() && before(name) != Some(value));
+            // Another value for a declared argument is surely a different request; an added default is not.
+            let declared = &tool.input.raw()["properties"];
+            let is_new = |name: &str, value: &Value| {
+                declared
+                    .get(name)
+                    .is_some_and(|it| !value.is_null() && own.get(name).or(it.get("default")) != Some(value))
+            };
+            let differs = |other: &Value| members(other).any(|(name, value)| is_new(name, value));
             params["arguments"] = others.find(|other| differs(other) && other.to_string().len() < 500)?;
         }
         Retry::ExtraResponse => {

@@ -81,9 +81,9 @@ const UNCAUGHT: &[&str] = &[
 /// something that the server depends on.
 const REFUSALS: &str = "invalid|unknown|not found|no such|not exist|n't exist|enoent|not allowed|not supported|\
     not permitted|must|should|required|missing|unsupported|denied|forbidden|unauthorized|already|please|\
-    not available|unavailable|timed out|econn|eacces|fetch failed|cancel|abort";
+    not available|unavailable|timed out|econn|eacces|fetch failed|cancel|abort|capabilit";
 /// With one of these, or with a value from the request, it may be either.
-const DOUBTS: &str = "n't|not a |not be |cannot be|too |exceeds|limit|only|malformed|illegal|bad |no | expected|\
+const DOUBTS: &str = "n't|not a |not be |cannot |too |exceeds|limit|only|malformed|illegal|bad |no | expected|\
     failed to|unable to|could not|timeout";
 
 const EXPECTED: &str = "a result, or a refusal that says what is wrong";
@@ -106,7 +106,11 @@ pub const RULES: &[Rule] = &[Rule::must("robustness/no-internal-error", ALL, "")
         given(uri.is_none_or(|uri| IriStr::new(uri).is_ok()))?;
         let is_internal = request.code() == Some(code::INTERNAL_ERROR);
         let is_a_slip = has_slipped(request, complaint, is_internal);
-        let is_fault = is_a_slip || (is_internal && !has_any(REFUSALS, complaint) && serves_others(request, scene));
+        let is_fault = is_a_slip
+            || (is_internal
+                && !is_ruled_elsewhere(request)
+                && !has_any(REFUSALS, complaint)
+                && serves_others(request, scene));
         let is_doubtful = is_fault && !is_a_slip && (has_any(DOUBTS, complaint) || quotes(request, complaint));
         // `tools/failure-is-error-result` warns of that already.
         given(!is_doubtful || request.method() != "tools/call")?;
@@ -115,6 +119,11 @@ pub const RULES: &[Rule] = &[Rule::must("robustness/no-internal-error", ALL, "")
             .at(at)
             .at_most_if(request.is_tool_error() || is_doubtful, Warn)
     }))];
+
+/// A task may fail with any error, and the rules on the lifecycle judge a refused greeting.
+fn is_ruled_elsewhere(request: &Exchange) -> bool {
+    matches!(request.method(), "tasks/result" | "initialize" | "server/discover")
+}
 
 /// JSON's grammar allows one, though our parser cannot hold it.
 fn has_a_lone_surrogate(request: &Exchange) -> bool {

@@ -134,7 +134,10 @@ pub const RULES: &[Rule] = &[
         .on(Exchange(|request, scene| {
             let list = List::from_method(request.method())
                 .filter(|_| request.is_sound() && request.params()["cursor"].is_string())?;
-            let earlier = scene.twins(request).find(|it| it.connection == request.connection && it.succeeded())?;
+            let is_named = |it: &Exchange| it.meta(meta::CLIENT_INFO).is_some();
+            let earlier = scene.twins(request).find(|it| {
+                it.connection == request.connection && it.succeeded() && is_named(it) == is_named(request)
+            })?;
             if request.result().is_none() {
                 return served(request).citing(earlier.id);
             }

@@ -106,7 +106,11 @@ pub const RULES: &[Rule] = &[
         .how("Send server/discover with only the two required keys.")
         .on(Exchange(|request, scene| {
             given(request.is_sound() && request.meta(meta::CLIENT_INFO).is_none())?;
-            given(scene.twins(request).any(|twin| twin.result().is_some() && twin.meta(meta::CLIENT_INFO).is_some()))?;
+            // Another process may not know the cursor.
+            let is_fair =
+                |twin: &Exchange| twin.connection == request.connection || request.params().get("cursor").is_none();
+            let was_served = |twin: &Exchange| twin.result().is_some() && twin.meta(meta::CLIENT_INFO).is_some();
+            given(scene.twins(request).any(|twin| is_fair(twin) && was_served(twin)))?;
             served(request)
         })),
     Rule::should("meta/client-info-no-effect", since(V2026_07_28), "basic/index#meta")
