@@ -1,6 +1,6 @@
 """Puts the binary of this platform's wheel into an archive and into the npm packages, beside the wheel.
 
-Usage: repack.py FOLDER
+Usage: repack.py FOLDER, with Python 3.11 or later
 """
 
 import json
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -43,7 +44,8 @@ def main(out: Path) -> None:
     wheels = list(out.glob("*.whl"))
     if len(wheels) != 1:
         sys.exit(f"{out} must hold one wheel, and holds {len(wheels)}")
-    version = wheels[0].name.split("-")[1]
+    # The wheel spells a pre-release in Python's way, which npm refuses.
+    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
     system, processor = run("node", "--print", "`${process.platform} ${process.arch}`").split()
     name = f"mcp-assay-{system}-{processor}"
 

@@ -38,5 +38,7 @@ pub fn badge(report: &Report) -> String {
         (Conclusion::Passed, Some(status)) => (format!("passed, {}", counted(status)), "#946300"),
         (Conclusion::Passed, None) => ("passed".to_owned(), "#1a7f37"),
     };
-    Badge { label: "MCP conformance", message, colour }.to_string() + "\n"
+    // Only the suite speaks for conformance.
+    let label = if report.command.split(", ").any(|it| it == "check") { "MCP conformance" } else { "mcp-assay" };
+    Badge { label, message, colour }.to_string() + "\n"
 }

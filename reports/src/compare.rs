@@ -19,6 +19,8 @@ pub struct Comparison {
     pub missing: Vec<Run>,
     /// Errors that only the new report has.
     pub errors: Vec<TargetError>,
+    /// Some of `lost` has another cause than timing.
+    has_narrowed: bool,
     pub(crate) strict: bool,
     pub(crate) is_fleet: bool,
 }
@@ -90,14 +92,23 @@ impl Comparison {
             let is_gone = result.outcome.is_finding() && !after.contains_key(&key(result));
             is_gone && exercised.contains(&result.rule)
         });
-        select(&mut self.lost, old, |result| result.outcome.was_exercised() && !exercised.contains(&result.rule));
+        let is_lost = |result: &RuleResult| result.outcome.was_exercised() && !exercised.contains(&result.rule);
+        select(&mut self.lost, old, is_lost);
+        // Some rules are exercised only when the timing allows.
+        let calls_less = old.tools_called.iter().any(|name| !new.tools_called.contains(name));
+        let has_a_cause = |was: &RuleResult| {
+            let now = new.results.iter().find(|it| it.rule == was.rule);
+            calls_less || was.outcome.is_finding() || now.is_none_or(RuleResult::lacks_a_feature)
+        };
+        self.has_narrowed |= old.results.iter().any(|result| is_lost(result) && has_a_cause(result));
     }
 
     /// Whether a new finding fails the run, or less was tested than before.
     pub fn regressed(&self) -> bool {
         let mut broke = self.broke.iter().flat_map(|run| &run.results);
         broke.any(|result| result.fails(self.strict))
-            || !(self.lost.is_empty() && self.missing.is_empty() && self.errors.is_empty())
+            || self.has_narrowed
+            || !(self.missing.is_empty() && self.errors.is_empty())
     }
 
     pub(crate) fn word(&self) -> &'static str {

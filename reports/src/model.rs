@@ -240,7 +240,15 @@ impl Run {
     }
 }
 
+/// How the reason begins when a rule does not apply for want of a feature.
+pub const LACKING: &str = "the server does not";
+
 impl RuleResult {
+    /// A rule can also cease to apply because the server has gained something.
+    pub fn lacks_a_feature(&self) -> bool {
+        self.outcome == Outcome::NotApplicable && self.reason.starts_with(LACKING)
+    }
+
     /// A result without a finding.
     pub fn plain(rule: &str, outcome: Outcome, subject: String) -> Self {
         Self { rule: rule.to_owned(), outcome, subject, reason: String::new(), finding: None }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use mcp_assay_core::{recording::CLIENT_RULE, rules};
-use mcp_assay_reports::{Finding, HOSTS, Outcome, Report, RuleResult, host_reports};
+use mcp_assay_reports::{Finding, HOSTS, Outcome, Profile, Report, RuleResult, host_reports};
 
 use crate::{
     error::UsageError,
@@ -54,8 +54,9 @@ fn add_shadowing(Report { profiles, runs, .. }: &mut Report) {
     }
     for profile in profiles.iter() {
         let Some(run) = runs.iter_mut().find(|run| run.target == profile.target) else { continue };
-        // One server that is set up twice, as for two accounts, rightly has the same tools.
-        let rival = |name| owners.get(name)?.iter().find(|other| other.name != profile.name).map(|other| &other.target);
+        // One server that is set up twice, as for two accounts, rightly has the same tools. A name alone can be copied.
+        let is_another = |other: &&&Profile| (&other.name, &other.tools) != (&profile.name, &profile.tools);
+        let rival = |name| owners.get(name)?.iter().find(is_another).map(|other| &other.target);
         let findings = profile.tools.iter().filter_map(|tool| {
             let steers = tool
                 .mentions

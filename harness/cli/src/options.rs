@@ -1,8 +1,8 @@
-//! The options of the commands that test a server. Each is declared once, for the command line and
-//! for `mcp-assay.toml`.
+//! The options of the commands that test a server, on the command line and in `mcp-assay.toml`.
 
 #[cfg(test)]
 mod schema;
+mod scope;
 mod values;
 
 use std::{
@@ -18,7 +18,7 @@ use serde_json::{Map, Value};
 use values::one_or_many;
 pub use values::{RevisionChoice, Time};
 
-use crate::{error::UsageError, files};
+use crate::{console, error::UsageError, files};
 
 pub const CONFIG_FILE: &str = "mcp-assay.toml";
 
@@ -164,6 +164,18 @@ pub struct Options {
     #[arg(skip)]
     #[serde(skip)]
     pub member: Option<Member>,
+    #[arg(skip)]
+    #[serde(skip)]
+    pub from_config: FromConfig,
+}
+
+/// What the config supplied, and so supplies again to a rerun command.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FromConfig {
+    pub target: bool,
+    /// How many of the first entries.
+    pub env: usize,
+    pub header: usize,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -197,29 +209,40 @@ pub struct Member {
 }
 
 impl Options {
-    /// These options over those of the config file.
+    /// These options over those of the config file, less what that means for another server.
     pub fn with_config(self) -> Result<Self, UsageError> {
+        let mut file = self.read_config()?;
+        if let Some(left_out) = scope::confine(&mut file, &self) {
+            let path = self.config.as_deref().unwrap_or(Path::new(CONFIG_FILE));
+            console::mention(&format!("note: {} {left_out}", path.display()));
+        }
+        Ok(self.over(file))
+    }
+
+    /// For a command that reaches no server.
+    pub fn with_whole_config(self) -> Result<Self, UsageError> {
+        self.read_config().map(|file| self.over(file))
+    }
+
+    fn read_config(&self) -> Result<Self, UsageError> {
         let default = Path::new(CONFIG_FILE);
         let path = self.config.as_deref().or(default.exists().then_some(default));
-        let file = path.map(files::read_toml).transpose()?.unwrap_or_default();
-        Ok(self.over(file))
+        Ok(path.map(files::read_toml).transpose()?.unwrap_or_default())
     }
 
     pub fn names_one_server(&self) -> bool {
         self.demo || self.url.is_some() || !self.command.is_empty()
     }
 
-    fn over(self, mut file: Self) -> Self {
+    fn over(self, file: Self) -> Self {
         fn or<T>(flags: Vec<T>, file: Vec<T>) -> Vec<T> {
             if flags.is_empty() { file } else { flags }
         }
-        if self.servers.is_some() && file.servers.is_none() {
-            // Credentials and permissions that were meant for one server do not pass to a fleet.
-            (file.env, file.header, file.allow_tool, file.changes, file.disruptive, file.auth) = Default::default();
-        }
-        let (url, command, demo, servers, server) = match (self.names_one_server(), &self.servers) {
-            (false, None) => (file.url, file.command, file.demo, file.servers, or(self.server, file.server)),
-            _ => (self.url, self.command, self.demo, self.servers, self.server),
+        let has_target = self.names_one_server() || self.servers.is_some();
+        let from_config = FromConfig { target: !has_target, env: file.env.len(), header: file.header.len() };
+        let (url, command, demo, servers, server) = match has_target {
+            false => (file.url, file.command, file.demo, file.servers, or(self.server, file.server)),
+            true => (self.url, self.command, self.demo, self.servers, self.server),
         };
         Self {
             url,
@@ -229,6 +252,7 @@ impl Options {
             server,
             shard: self.shard,
             member: None,
+            from_config,
             config: self.config,
             baseline: self.baseline.or(file.baseline),
             update_baseline: self.update_baseline,

@@ -111,6 +111,11 @@ pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(signal.map(|number| 128 + number)).and_then(|code| code.try_into().ok()).unwrap_or(1)
 }
 
+/// Whether a process was told to stop: by SIGHUP, SIGINT, SIGKILL or SIGTERM.
+pub fn was_stopped(status: ExitStatus) -> bool {
+    [129, 130, 137, 143].contains(&exit_code(status))
+}
+
 /// Opens a file that only its owner can read.
 pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     #[cfg(unix)]
@@ -181,13 +186,14 @@ pub fn is_at_work(process: u32) -> bool {
 #[cfg(unix)]
 pub fn interrupted() -> io::Result<impl Future<Output = u8>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let (mut interrupt, mut quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
     let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => 130,
             _ = terminate.recv() => 143,
             _ = hangup.recv() => 129,
+            _ = quit.recv() => 131,
         }
     })
 }

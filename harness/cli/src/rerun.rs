@@ -33,12 +33,13 @@ impl Settings {
         }
         // A host's config supplies its server's variables and headers again.
         let is_own = options.member.is_none();
-        for entry in options.env.iter().filter(|_| is_own) {
+        for entry in options.env.iter().skip(options.from_config.env).filter(|_| is_own) {
             // Without its value, the variable is read from the environment of whoever runs this.
             let is_masked = self.secrets.mask(entry) != entry.as_str();
             flag("env", entry.split_once('=').filter(|_| is_masked).map_or(entry, |(name, _)| name));
         }
-        for (name, value) in options.header.iter().filter_map(|header| header.split_once(':')).filter(|_| is_own) {
+        let headers = options.header.iter().skip(options.from_config.header).filter(|_| is_own);
+        for (name, value) in headers.filter_map(|header| header.split_once(':')) {
             flag("header", &format!("{name}: {}", if value.contains("${") { value.trim() } else { MASK }));
         }
         for (name, time) in
@@ -55,7 +56,11 @@ impl Settings {
             ("--register-clients", options.auth.register_clients),
         ];
         words.extend(switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| name.to_owned()));
-        words.extend(self.target_words());
+        let target = self.target_words();
+        // Masked, it would replace the config's working one.
+        if !(options.from_config.target && target.iter().any(|word| word.contains(MASK))) {
+            words.extend(target);
+        }
         shell_words::join(words)
     }
 

@@ -37,7 +37,9 @@ pub struct Settings {
 impl Settings {
     pub fn new(options: Options) -> Result<Self, UsageError> {
         if options.servers.is_some() && options.member.is_none() {
-            return Err(UsageError("--servers goes with `check` and `run`; this command takes one server".to_owned()));
+            return Err(UsageError(
+                "--servers goes with `check`, `inspect` and `run`; this command takes one server".to_owned(),
+            ));
         }
         let mut secrets = options.member.as_ref().map(|member| member.secrets.clone()).unwrap_or_default();
         let folder = options.member.as_ref().and_then(|member| member.folder.clone());

@@ -68,7 +68,14 @@ fn steps(path: &Path) -> Vec<case::Step> {
 #[test]
 fn a_crash_is_shrunk_to_one_character_and_needs_no_mcp_assay_to_repeat() {
     let folder = tempfile::tempdir().unwrap();
+    let earlier = folder.path().join("fuzz-findings/robustness-no-crash-tool-print-label.yaml");
+    let its_text = "name: earlier\nsteps: [{request: ping}]\n";
+    std::fs::create_dir(earlier.parent().unwrap()).and_then(|()| std::fs::write(&earlier, its_text)).unwrap();
     let path = find(folder.path(), "deep/robustness/no-crash:nul", "stdio", 600);
+    assert_eq!(
+        (std::fs::read_to_string(&earlier).unwrap().as_str(), &path),
+        (its_text, &earlier.with_file_name("robustness-no-crash-tool-print-label-2.yaml"))
+    );
     assert_eq!(steps(&path)[0].params.as_ref().unwrap()["arguments"], serde_json::json!({"text": "\0"}));
     let shell = Command::new("sh").arg(path.with_extension("sh")).output().unwrap();
     assert!(String::from_utf8_lossy(&shell.stderr).contains("NUL in a C string"));

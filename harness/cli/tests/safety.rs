@@ -100,7 +100,7 @@ fn no_process_is_left_behind() {
 
 #[test]
 fn no_process_outlives_a_signal() {
-    for (signal, status) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143)] {
+    for (signal, status) in [(Signal::SIGINT, 130), (Signal::SIGQUIT, 131), (Signal::SIGTERM, 143)] {
         let folder = tempfile::tempdir().unwrap();
         let ids = folder.path().join("ids");
         let script = server_with_children(&ids, "sleep 300");

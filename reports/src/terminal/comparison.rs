@@ -2,7 +2,7 @@
 
 use super::screen::{PLAIN, Screen, style_of};
 use crate::compare::Comparison;
-use crate::digest::Status;
+use crate::digest::{self, Status};
 
 impl Comparison {
     /// With ANSI styles, and with what broke last.
@@ -14,7 +14,7 @@ impl Comparison {
         if !self.broke.is_empty() {
             screen.heading("New findings");
         }
-        super::findings(&mut screen, &self.broke, self.is_fleet, verbose);
+        super::findings(&mut screen, digest::rule_issues(digest::entries(&self.broke)), self.is_fleet, verbose);
         for error in &self.errors {
             super::error(&mut screen, error, self.is_fleet);
         }

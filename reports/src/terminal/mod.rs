@@ -10,7 +10,7 @@ pub use finding::finding_text;
 use screen::{BOLD, DIM, PLAIN, Screen, style_of};
 
 use crate::digest::{self, RuleIssues, Status};
-use crate::model::{Report, Run, TargetError};
+use crate::model::{Report, TargetError};
 use crate::{INSPECT, hosts, phrase};
 
 /// The report with ANSI styles; print it through something that strips them for a pipe.
@@ -24,7 +24,10 @@ pub fn terminal(report: &Report, verbose: bool) -> String {
         let is_inspection = report.command == INSPECT;
         report.profiles.iter().filter(|_| is_inspection).for_each(|it| vetting::profile(&mut screen, report, it));
         vetting::hosts(&mut screen, report, is_inspection, verbose);
-        findings(&mut screen, &report.runs, digest::is_fleet(&report.runs), verbose);
+        let mut rules = digest::rule_issues(digest::entries(&report.runs));
+        // The grid has shown these.
+        rules.retain(|rule| rule.status != Status::Advice || rule.lead.first.result.area() != hosts::AREA);
+        findings(&mut screen, rules, digest::is_fleet(&report.runs), verbose);
         if is_inspection {
             screen.list("Notes", &digest::notes(&report.runs));
             screen.gap();
@@ -44,15 +47,12 @@ pub fn terminal(report: &Report, verbose: bool) -> String {
     screen.finish()
 }
 
-fn findings(screen: &mut Screen, runs: &[Run], fleet: bool, verbose: bool) {
-    let mut rules = digest::rule_issues(digest::entries(runs));
+fn findings(screen: &mut Screen, mut rules: Vec<RuleIssues>, fleet: bool, verbose: bool) {
     rules.sort_by_key(|rule| std::cmp::Reverse(rule.status));
     for rule in &rules {
         match (rule.status, verbose) {
             (Status::Excused, false) => {}
             (Status::Excused, true) => excused(screen, rule),
-            // The grid has shown it.
-            (Status::Advice, _) if rule.lead.first.result.area() == hosts::AREA => {}
             (Status::Advice, false) => {
                 screen.put(style_of(rule.status), &format!("advice[{}]", rule.rule));
                 screen.put(PLAIN, &format!(": {}", rule.brief())).end_line();

@@ -14,6 +14,7 @@ fn words(report: &Report) -> String {
 fn says_how_the_run_ended() {
     let with = |result| report(vec![run("orders", "2025-11-25", vec![result])]);
     assert_eq!(words(&clean()), "MCP conformance: passed");
+    assert_eq!(words(&Report { command: "inspect".into(), ..clean() }), "mcp-assay: passed");
     assert_eq!(words(&typical()), "MCP conformance: 2 failures");
     assert_eq!(words(&unreachable()), "MCP conformance: could not test");
     assert_eq!(words(&with(wrong_code())), "MCP conformance: passed, 1 warning");

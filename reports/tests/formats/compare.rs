@@ -29,6 +29,22 @@ fn each_kind_of_change() {
     assert_eq!(changes(failed(), fail("a/b", "y")), ([1, 1, 0], true));
     assert_eq!(changes(failed(), idle()), ([0, 0, 1], true), "not looking is no fix");
     assert_eq!(changes(idle(), pass("a/b")), ([0, 0, 0], false));
+    assert_eq!(changes(pass("a/b"), idle()), ([0, 0, 1], false), "timing is no cause");
+    let undeclared = quiet("a/b", Outcome::NotApplicable, "the server does not declare tools");
+    assert_eq!(changes(pass("a/b"), undeclared), ([0, 0, 1], true));
+}
+
+#[test]
+fn a_rule_that_is_lost_with_a_tool_is_a_regression() {
+    let mut old = with(vec![pass("a/b")]);
+    old.runs[0].tools_called.push("gone".into());
+    assert!(compare(&old, &with(vec![quiet("a/b", Outcome::NotExercised, "idle")])).regressed());
+}
+
+#[test]
+fn new_advice_about_hosts_is_shown() {
+    let advice = RuleResult { outcome: Outcome::Advice, ..fail("hosts/a", "tool x") };
+    assert!(unstyled(&compare(&with(vec![]), &with(vec![advice])).terminal(false)).contains("advice[hosts/a]"));
 }
 
 #[test]

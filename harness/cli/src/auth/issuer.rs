@@ -74,7 +74,7 @@ impl TestIssuer {
             "scope": claims.scopes.join(" "),
             "iat": issued,
             "exp": issued + LIFETIME_SECONDS,
-            "jti": oauth2::CsrfToken::new_random().secret(),
+            "jti": uuid::Uuid::new_v4().to_string(),
         });
         let signed = format!("{}.{}", BASE64.encode(header.to_string()), BASE64.encode(payload.to_string()));
         let sign = |key: &EcdsaKeyPair| {

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::{
     settings::Settings,
-    transport::{cause, head_of},
+    transport::{USER_AGENT, builder, cause, head_of},
 };
 
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -56,7 +56,10 @@ pub async fn client_for(url: &Url, settings: &Settings) -> Result<Client, String
     if !(url.scheme() == "https" || (url.scheme() == "http" && (is_target || is_loopback(url)))) {
         return Err(format!("{url} is not an https URL"));
     }
-    let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(settings.timeout * 2);
+    let mut builder = builder(url, &settings.certificates)
+        .user_agent(USER_AGENT)
+        .http1_title_case_headers()
+        .timeout(settings.timeout * 2);
     if !is_users_choice {
         let addresses = addresses_of(url).await?;
         if !addresses.iter().all(|it| may_contact(it.ip(), settings.is_local())) {
@@ -66,14 +69,6 @@ pub async fn client_for(url: &Url, settings: &Settings) -> Result<Client, String
         }
         builder = builder.resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses);
     }
-    if is_loopback(url) {
-        builder = builder.no_proxy();
-    }
-    let builder = if url.scheme() == "http" {
-        builder.tls_certs_only([])
-    } else {
-        builder.tls_certs_merge(settings.certificates.clone())
-    };
     builder.build().map_err(|error| format!("cannot set up HTTP: {}", cause(&error)))
 }
 

@@ -57,8 +57,7 @@ pub fn compare(gate: &Gate, baseline: &Baseline, run: &mut Run) {
     for result in run.results.iter().filter(|it| !it.outcome.was_exercised() && recorded.rules.contains(&it.rule)) {
         let cause = match result.outcome {
             _ if is_narrowed => None,
-            // A rule can also cease to apply because the server has gained something.
-            Outcome::NotApplicable => result.reason.contains("does not").then(|| result.reason.clone()),
+            Outcome::NotApplicable => result.lacks_a_feature().then(|| result.reason.clone()),
             _ => (!uncalled.is_empty()).then(|| format!("these tools are no longer called: {uncalled}")),
         };
         causes.entry(cause).or_default().push(result.rule.clone());

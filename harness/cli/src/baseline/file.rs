@@ -11,7 +11,7 @@ use crate::{
     error::UsageError,
     files::{self, Format},
     options::Options,
-    own_rules::{EXPECTATION_RULE, REPLY_RULE},
+    own_rules::OWN_RULES,
 };
 
 const DEFAULT_FILE: &str = "mcp-assay-baseline.toml";
@@ -150,7 +150,7 @@ fn is_check(command: &str) -> bool {
 
 fn known_rule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let id = String::deserialize(deserializer)?;
-    let known = || rules::all().map(|rule| rule.id).chain([EXPECTATION_RULE, REPLY_RULE]);
+    let known = || rules::all().map(|rule| rule.id).chain(OWN_RULES.iter().map(|rule| rule.id));
     if known().any(|it| it == id) {
         return Ok(id);
     }

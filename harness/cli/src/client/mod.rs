@@ -44,6 +44,8 @@ pub struct Client {
     pub answering: Cell<Answer>,
     /// A user's case names the tools that it calls, which allows them.
     pub trusts_names: Cell<bool>,
+    /// The last message was withheld since one of its kind had ended a connection.
+    pub was_spared: Cell<bool>,
     held_asks: RefCell<Vec<Rc<Message>>>,
     /// The GET that carries the messages of HTTP+SSE.
     event_stream: Cell<Option<SendId>>,
@@ -75,6 +77,7 @@ impl Client {
             profile: Cell::new(profile),
             answering: Cell::default(),
             trusts_names: Cell::new(false),
+            was_spared: Cell::new(false),
             held_asks: RefCell::default(),
             event_stream: Cell::new(None),
             generation: server.generation.get(),

@@ -33,6 +33,7 @@ pub fn tool_refusal(options: &Options, ledger: &Ledger, revision: Revision, name
 
 pub(super) fn permits(client: &Client, request: &Request) -> bool {
     let server = &client.server;
+    client.was_spared.set(false);
     let is_disruptive = request.flaws.iter().any(|flaw| flaw.is_disruptive()) || request.json.is_array();
     if is_disruptive && !server.settings.may_disrupt() {
         server.note(
@@ -43,7 +44,8 @@ pub(super) fn permits(client: &Client, request: &Request) -> bool {
     }
     let lethal = server.lethal.borrow();
     let is_lethal = |kind: String| lethal.contains(&kind) || lethal.contains(&request.method);
-    if !lethal.is_empty() && Client::kind_of_input(request).is_some_and(is_lethal) {
+    client.was_spared.set(!lethal.is_empty() && Client::kind_of_input(request).is_some_and(is_lethal));
+    if client.was_spared.get() {
         server.note(client.revision(), "input of a kind that had ended a connection was not sent again");
         return false;
     }
@@ -67,15 +69,24 @@ fn permits_message(client: &Client, message: &Value) -> bool {
 }
 
 fn permits_call(client: &Client, name: &str, arguments: &Value) -> bool {
-    let (options, ledger, revision) = (&client.server.settings.options, client.tap.hub.ledger(), client.revision());
-    if any_matches(&options.deny_tool, name) {
+    let server = &client.server;
+    if any_matches(&server.settings.options.deny_tool, name) {
         return false;
     }
+    if permits_repeated_calls(client, name, arguments) {
+        return true;
+    }
+    server.calls_on_trust.set(server.calls_on_trust.get() + usize::from(client.trusts_names.get()));
+    client.trusts_names.get()
+}
+
+fn permits_repeated_calls(client: &Client, name: &str, arguments: &Value) -> bool {
+    let (options, ledger, revision) = (&client.server.settings.options, client.tap.hub.ledger(), client.revision());
     let is_the_users_change =
         |change: &crate::options::Change| change.tool == name && arguments.as_object() == Some(&change.arguments);
     let is_permitted = |name: &str| tool_refusal(options, &ledger, revision, name).is_none();
     let tools = &ledger.catalog(revision).tools;
-    if client.trusts_names.get() || options.changes.iter().any(is_the_users_change) {
+    if options.changes.iter().any(is_the_users_change) {
         return true;
     }
     if tools.contains_key(name) {

@@ -66,6 +66,8 @@ pub struct Server {
     pub wants_bare_client: Cell<bool>,
     /// Kinds of input that are known to end the server, and so are not sent again.
     pub lethal: RefCell<HashSet<String>>,
+    /// Calls that were allowed only since a user's case names their tool, which may write.
+    pub calls_on_trust: Cell<usize>,
     /// A suspicion has been tried again.
     pub has_confirmed: Cell<bool>,
     /// Why testing had to stop.
@@ -102,6 +104,7 @@ impl Server {
             ignores_ping: Cell::new(false),
             wants_bare_client: Cell::new(false),
             lethal: RefCell::default(),
+            calls_on_trust: Cell::new(0),
             has_confirmed: Cell::new(false),
             failure: OnceCell::new(),
             activity: RefCell::default(),

@@ -260,9 +260,7 @@ impl Client {
         for (method, share) in
             methods.into_iter().zip([if is_starting { timeout / 5 } else { UNUSUALLY_LONG }, timeout])
         {
-            let mut message = self.request(method, None);
-            message["id"] = json!(FIRST_FENCE_ID + self.tap.hub.next_id().cast_signed());
-            fences.extend(self.send(Body::Json(message).into()).await);
+            fences.extend(self.send(self.fence_request(method)).await);
             let first_answer =
                 |ledger: &Ledger| fences.iter().position(|it| ledger.exchange(*it).is_some_and(shows_life));
             let has_failed = |ledger: &Ledger| fences.iter().all(|it| is_settled(ledger, *it));
@@ -293,6 +291,13 @@ impl Client {
             (None, _) => self.give_up(How::Stuck(timeout)).await,
         }
         self.check_alive()
+    }
+
+    /// A request whose id marks it as a fence.
+    pub fn fence_request(&self, method: &str) -> Draft {
+        let mut message = self.request(method, None);
+        message["id"] = json!(FIRST_FENCE_ID + self.tap.hub.next_id().cast_signed());
+        Body::Json(message).into()
     }
 
     /// Waits for every call that is still running, and has not been cancelled.

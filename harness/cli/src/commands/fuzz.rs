@@ -1,12 +1,6 @@
 //! `fuzz`.
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    num::NonZeroU64,
-    path::PathBuf,
-    rc::Rc,
-    time::Duration,
-};
+use std::{num::NonZeroU64, path::PathBuf, rc::Rc, time::Duration};
 
 use super::{Status, UsageError, output, supervision::supervised_with};
 use crate::{
@@ -53,10 +47,7 @@ pub fn fuzz(arguments: Arguments) -> Result<Status, UsageError> {
     }
     let shard_offset = settings.options.shard.map_or(0, |shard| u64::from(shard.index - 1));
     let terms = Terms {
-        seed: arguments
-            .seed
-            .unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000_000)
-            .wrapping_add(shard_offset),
+        seed: arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000_000)).wrapping_add(shard_offset),
         time: arguments.time.map(|it| it.0).or(arguments.iterations.is_none().then_some(DEFAULT_TIME)),
         iterations: arguments.iterations.map(u64::from),
         shrink_time: arguments.shrink_time.map_or(DEFAULT_SHRINK_TIME, |it| it.0),

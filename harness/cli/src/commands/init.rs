@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Status, UsageError, output, supervision::supervised};
 use crate::{
+    auth::AuthOptions,
     client::{Server, tool_refusal},
     console, files,
     options::{CONFIG_FILE, Options, RevisionChoice},
@@ -51,7 +52,10 @@ pub fn init(Arguments { force, options }: Arguments) -> Result<Status, UsageErro
         Err(interrupted) => return Ok(interrupted),
     };
     let (connection, left_out) = connection(&settings);
-    files::write(&path, &[connection, choices(&settings.options, &revisions), tools].concat())?;
+    files::write(
+        &path,
+        &[connection, choices(&settings.options, &revisions), tools, signing_in(&settings.options.auth)].concat(),
+    )?;
     left_out.iter().for_each(|advice| console::mention(advice));
     console::print(&format!("Wrote {}. {NEXT_STEPS}", path.display()))?;
     Ok(Status::Passed)
@@ -102,7 +106,9 @@ fn connection(settings: &Settings) -> (String, Vec<String>) {
         text += "\n# ${NAME} is read from the environment.\n";
         text += &given_or("header", &headers, r#"["Authorization: Bearer ${MCP_TOKEN}"]"#);
     }
-    for (key, time) in [("timeout", options.timeout), ("start-timeout", options.start_timeout)] {
+    for (key, time) in
+        [("timeout", options.timeout), ("start-timeout", options.start_timeout), ("max-stall", options.max_stall)]
+    {
         text.extend(time.map(|time| line(key, humantime::format_duration(time.0).to_string())));
     }
     text.extend(options.jobs.map(|jobs| format!("jobs = {jobs}\n")));
@@ -124,11 +130,29 @@ fn choices(options: &Options, spoken: &[Revision]) -> String {
     text += "\n# Let warnings fail the run.\n";
     text += if options.strict { "strict = true\n" } else { "# strict = true\n" };
     text.extend(options.disruptive.then(|| line("disruptive", true)));
-    let globs = [&options.only, &options.deny_tool, &options.deny_resource, &options.deny_prompt];
-    for (key, globs) in ["only", "deny-tool", "deny-resource", "deny-prompt"].into_iter().zip(globs) {
+    let lists = [
+        ("only", &options.only),
+        ("skip", &options.skip),
+        ("fail-on", &options.fail_on),
+        ("host", &options.host),
+        ("deny-tool", &options.deny_tool),
+        ("deny-resource", &options.deny_resource),
+        ("deny-prompt", &options.deny_prompt),
+    ];
+    for (key, globs) in lists {
         text.extend((!globs.is_empty()).then(|| line(key, globs.clone())));
     }
     text
+}
+
+/// It is a table, so it follows every other key.
+fn signing_in(auth: &AuthOptions) -> String {
+    let entry = |(key, value): (&str, String)| {
+        if key == "test-issuer" { format!("{key} = {value}\n") } else { line(key, value) }
+    };
+    let keys: String =
+        auth.flags().map(entry).chain(auth.register_clients.then(|| line("register-clients", true))).collect();
+    if keys.is_empty() { keys } else { format!("\n[auth]\n{keys}") }
 }
 
 fn tools(server: &Server, offered: &Offered) -> String {

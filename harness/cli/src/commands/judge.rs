@@ -70,7 +70,7 @@ pub fn judge(Arguments { scenario, options }: Arguments) -> Result<Status, Usage
     let Some(file) = options.url.clone().filter(|_| options.command.is_empty()) else {
         return Err(UsageError("`judge` takes the file that `record` wrote, and starts no server".to_owned()));
     };
-    let (options, path, started) = (options.with_config()?, Path::new(&file), Instant::now());
+    let (options, path, started) = (options.with_whole_config()?, Path::new(&file), Instant::now());
     check_selection(&options)?;
     Baseline::load(&options)?;
     let mut recording =

@@ -6,7 +6,7 @@ use mcp_assay_core::{event::How, recording::Seen};
 use tokio::net::TcpListener;
 use url::Url;
 
-use super::{Status, UsageError};
+use super::{Status, UsageError, supervision::on_event_loop};
 use crate::{
     client::Server,
     console,
@@ -48,31 +48,29 @@ pub fn record(Arguments { out, listen, ca_cert, demo, url, command }: Arguments)
         platform::adopt_orphans();
     }
     let settings = Rc::new(settings);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| UsageError(format!("cannot set up the event loop: {error}")))?;
     let journal = Journal::open(&out, target_words)?;
     journal.writer.note(Seen::Started { target: settings.label(), local: settings.is_local() });
-    let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
-        match (&settings.url, &settings.launch) {
+    on_event_loop(async {
+        let outcome = match (&settings.url, &settings.launch) {
             (None, Some(launch)) => proxy::stdio::relay(launch, &journal.writer).await,
             (Some(url), _) => serve(&settings, url, listen.unwrap_or_default(), &journal.writer).await,
             (None, None) => unreachable!("the settings have a target"),
-        }
-    });
-    let (last, status) = outcome.unwrap_or_else(|error| {
-        console::complain(&settings.secrets.mask(&error.to_string()));
-        (Seen::Stopped, 3)
-    });
-    journal.close(last);
-    platform::end_all_processes();
-    runtime.shutdown_background();
-    Ok(Status::Other(status))
+        };
+        let (last, status) = outcome.unwrap_or_else(|error| {
+            console::complain(&settings.secrets.mask(&error.to_string()));
+            (Seen::Stopped, 3)
+        });
+        // Before the clean-up, whose effects are not the server's doing.
+        journal.close(last);
+        Status::Other(status)
+    })
 }
 
 /// Until a signal, which is the usual way to end it, or until a server that we started fails.
 async fn serve(settings: &Rc<Settings>, url: &Url, port: u16, journal: &JournalWriter) -> io::Result<(Seen, u8)> {
     let interrupted = platform::interrupted()?;
-    let client = transport::builder(settings, true).build().map_err(io::Error::other)?;
+    let client =
+        transport::builder(url, &settings.certificates).http1_title_case_headers().build().map_err(io::Error::other)?;
     let server = Server::new(settings.clone());
     let relay = async {
         server.start().await.map_err(io::Error::other)?;
@@ -103,8 +101,7 @@ async fn failure(server: &Server, journal: &JournalWriter) -> Seen {
     {
         console::complain(&format!("the server ended with {status}"));
         journal.note(Seen::Stderr(process.ending(How::Stuck(std::time::Duration::ZERO)).stderr.into_bytes()));
-        let was_stopped = ["SIGHUP", "SIGINT", "SIGKILL", "SIGTERM"].iter().any(|signal| status.contains(signal));
-        return if was_stopped { Seen::Stopped } else { Seen::Exited { success: false, status } };
+        return if process.was_stopped() { Seen::Stopped } else { Seen::Exited { success: false, status } };
     }
     std::future::pending().await
 }

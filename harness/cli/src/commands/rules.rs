@@ -103,9 +103,11 @@ pub fn list(json: Option<&Path>, markdown: Option<&Path>) -> Result<Status, Usag
 pub fn explain(id: &str) -> Result<Status, UsageError> {
     let entries = entries();
     let Some(entry) = entries.iter().find(|entry| entry.id == id) else {
-        let likeness = |entry: &&Entry| (entry.id.contains(id), std::cmp::Reverse(strsim::levenshtein(entry.id, id)));
-        let nearest = entries.iter().max_by_key(likeness).map_or("", |entry| entry.id);
-        return Err(UsageError(format!("there is no rule {id:?}; did you mean {nearest}?")));
+        let ids = || entries.iter().map(|entry| entry.id);
+        let nearest =
+            ids().filter(|it| it.contains(id)).min_by_key(|it| it.len()).or_else(|| files::nearest(id, ids()));
+        let advice = nearest.map_or("`mcp-assay rules` lists them".to_owned(), |it| format!("did you mean {it}?"));
+        return Err(UsageError(format!("there is no rule {id:?}; {advice}")));
     };
     let mut text = format!("\x1b[1m{id}\x1b[0m\n\n{}\n\n", entry.requirement);
     let span = entry.span.to_string();

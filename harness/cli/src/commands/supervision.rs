@@ -73,17 +73,8 @@ pub fn supervised_with<T>(
     supervise(status, async |supervisor| work(&supervisor.server(settings)).await)
 }
 
-/// However the work ends, no process that it started lives on.
 pub fn supervise<T>(status: impl Fn(&Server) -> String, work: impl AsyncFnOnce(&Supervisor) -> T) -> Supervised<T> {
-    let cannot_run = |error| UsageError(format!("cannot set up the event loop: {error}"));
-    let report_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        platform::end_all_processes();
-        report_panic(panic);
-        std::process::exit(101);
-    }));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_run)?;
-    let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
+    on_event_loop(async {
         let interrupted = platform::interrupted().map_err(cannot_run)?;
         let supervisor = Supervisor { servers: RefCell::default(), progress: ProgressBar::new_spinner() };
         let outcome = tokio::select! {
@@ -93,8 +84,24 @@ pub fn supervise<T>(status: impl Fn(&Server) -> String, work: impl AsyncFnOnce(&
         };
         supervisor.progress.finish_and_clear();
         Ok(outcome)
-    });
+    })?
+}
+
+/// However the work ends, no process that it started lives on.
+pub fn on_event_loop<T>(work: impl Future<Output = T>) -> Result<T, UsageError> {
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        platform::end_all_processes();
+        report_panic(panic);
+        std::process::exit(101);
+    }));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_run)?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, work);
     platform::end_all_processes();
     runtime.shutdown_background();
-    outcome
+    Ok(outcome)
+}
+
+fn cannot_run(error: std::io::Error) -> UsageError {
+    UsageError(format!("cannot set up the event loop: {error}"))
 }

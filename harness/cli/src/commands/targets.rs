@@ -10,8 +10,10 @@ use super::{
     supervision::{Supervisor, supervise, usual_status},
 };
 use crate::{
+    client::ENDED,
     fleet,
     options::Options,
+    runner,
     settings::{DEFAULT_JOBS, Settings, check_selection},
 };
 
@@ -80,9 +82,10 @@ async fn test_fleet(
     };
     let groups = stream::iter(by_origin(members)).map(test_in_turn).buffer_unordered(at_once);
     let mut reports = BTreeMap::from_iter(groups.try_concat().await?);
-    // One that has ended may have lost a fight with another over a port or a lock.
-    for (place, settings) in members.iter().filter(|(_, it)| at_once > 1 && members.len() > 1 && it.launch.is_some()) {
-        if reports[place].errors.iter().any(|error| error.message.contains(crate::client::ENDED)) {
+    // One may have lost a fight with another over a port, a lock or our memory.
+    for (place, settings) in members.iter().filter(|_| at_once > 1 && members.len() > 1) {
+        let has_ended = reports[place].errors.iter().any(|error| error.message.contains(ENDED));
+        if (has_ended && settings.launch.is_some()) || runner::lacked_memory(&reports[place]) {
             reports.insert(*place, test(supervisor, settings).await?);
         }
     }

@@ -2,12 +2,17 @@
 
 use std::{
     cell::{Ref, RefCell},
-    collections::HashMap,
-    path::PathBuf,
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
     rc::Rc,
 };
 
-use mcp_assay_core::{Alarm, case::to_yaml, event::Transport, session::Script};
+use mcp_assay_core::{
+    Alarm,
+    case::{self, Case, to_yaml},
+    event::Transport,
+    session::Script,
+};
 use mcp_assay_reports::{Direction, Outcome};
 use mcp_assay_spec::Revision;
 
@@ -57,6 +62,8 @@ pub struct Findings {
     settings: Rc<Settings>,
     folder: PathBuf,
     found: RefCell<Vec<Found>>,
+    /// The cases that this run has made, which alone are its to replace or remove.
+    created: RefCell<HashSet<PathBuf>>,
     records: RefCell<HashMap<(bool, Rc<str>), Record>>,
     /// The rule and outcome of each breach that has had a trial, with the kind of episode that drew it.
     admitted: RefCell<Vec<(&'static str, Outcome, Rc<str>)>>,
@@ -70,8 +77,8 @@ fn key(suspect: &Suspect) -> (bool, Rc<str>) {
 
 impl Findings {
     pub fn new(settings: Rc<Settings>, folder: PathBuf) -> Self {
-        let (found, records, admitted, waiting) = Default::default();
-        Self { settings, folder, found, records, admitted, waiting }
+        let (found, created, records, admitted, waiting) = Default::default();
+        Self { settings, folder, found, created, records, admitted, waiting }
     }
 
     pub fn all(&self) -> Ref<'_, Vec<Found>> {
@@ -123,7 +130,9 @@ impl Findings {
         let files: Vec<_> = self.found.borrow_mut().extract_if(.., is_old).filter_map(|it| it.file.ok()).collect();
         self.record(suspect, transport, new);
         for file in files.iter().filter(|file| !self.all().iter().any(|it| it.file.as_ref() == Ok(file))) {
-            let _ = [file.clone(), file.with_extension("sh")].map(std::fs::remove_file);
+            if self.created.borrow_mut().remove(file) {
+                let _ = [file.clone(), file.with_extension("sh")].map(std::fs::remove_file);
+            }
         }
     }
 
@@ -174,10 +183,15 @@ impl Findings {
         let stem = slug(alarm);
         let file =
             |count| self.folder.join(if count == 1 { format!("{stem}.yaml") } else { format!("{stem}-{count}.yaml") });
-        let is_free = |path: &PathBuf| !found.iter().any(|it| it.file.as_ref() == Ok(path));
-        let path = (1..).map(file).find(is_free).unwrap_or_default();
         let about = format!("{}, {}: {}", alarm.rule, alarm.subject, alarm.finding.actual);
         let text = to_yaml(&script.cases(&stem, &about, revision, transport), &self.settings.secrets);
+        let mut created = self.created.borrow_mut();
+        let is_free = |path: &PathBuf| {
+            !found.iter().any(|it| it.file.as_ref() == Ok(path))
+                && (!path.exists() || created.contains(path) || holds_same_input(path, &text))
+        };
+        let path = (1..).map(file).find(is_free).unwrap_or_default();
+        created.extend((!path.exists()).then(|| path.clone()));
         let written = files::write(&path, &text)
             .and_then(|()| shell.map_or(Ok(()), |it| files::write(&path.with_extension("sh"), it)));
         found.push(Found {
@@ -188,6 +202,13 @@ impl Findings {
         });
         true
     }
+}
+
+/// Whether an earlier run has saved this very finding there.
+fn holds_same_input(path: &Path, text: &str) -> bool {
+    let input = |case: &Case| serde_json::to_value((&case.when, case.session, &case.steps)).ok();
+    let (Ok(old), Ok(new)) = (files::read_cases(path), case::parse(text)) else { return false };
+    old.iter().map(|case| input(case)).eq(new.iter().map(input))
 }
 
 /// The same last words mean the same cause, whichever request was blamed.

@@ -17,7 +17,7 @@ use axum::{
 };
 use futures_util::stream;
 use mcp_assay_core::{
-    event::{Headers, RequestHead, ResponseHead, StreamEnd},
+    event::{RequestHead, StreamEnd},
     recording::Seen,
     wire::MAX_FRAME_BYTES,
 };
@@ -25,7 +25,10 @@ use tokio::net::TcpListener;
 use url::Url;
 
 use super::JournalWriter;
-use crate::{console, transport::cause};
+use crate::{
+    console,
+    transport::{cause, fields, head_of},
+};
 
 /// These concern one connection, and each side of the proxy has its own.
 const HOP_BY_HOP: [&str; 6] = ["connection", "proxy-connection", "keep-alive", "te", "transfer-encoding", "upgrade"];
@@ -88,7 +91,7 @@ async fn forward(State(proxy): State<Arc<Proxy>>, request: Request) -> Response 
 
 fn pass_back(response: reqwest::Response, mut log: Log) -> Response {
     let (status, mut headers, send) = (response.status(), response.headers().clone(), log.send);
-    log.note(|| Seen::Head { send, head: ResponseHead { status: status.as_u16(), headers: fields(&headers) } });
+    log.note(|| Seen::Head { send, head: head_of(&response) });
     if log.journal.is_some() && status.is_redirection() && headers.get(header::LOCATION).is_some_and(is_absolute) {
         console::mention("the server redirects to an absolute URL, which leads the client past the recorder");
     }
@@ -148,13 +151,4 @@ fn remove_hop_by_hop(headers: &mut HeaderMap) {
     for name in HOP_BY_HOP {
         headers.remove(name);
     }
-}
-
-fn fields(headers: &HeaderMap) -> Headers {
-    Headers(
-        headers
-            .iter()
-            .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
-            .collect(),
-    )
 }

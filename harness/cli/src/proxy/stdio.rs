@@ -17,8 +17,6 @@ use crate::{platform, transport::Launch};
 const TERMINATION_GRACE: Duration = Duration::from_secs(1);
 /// A child of the server may keep the pipes open, and a host may be slow to read.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
-/// The statuses of a process that was told to stop: by SIGHUP, SIGINT, SIGKILL or SIGTERM.
-const STOPPED_FROM_OUTSIDE: [u8; 4] = [129, 130, 137, 143];
 
 /// Returns how the server ended, and its exit status. It stays in our process group and has our
 /// environment, as if the host had started it.
@@ -49,14 +47,16 @@ pub async fn relay(launch: &Launch, journal: &JournalWriter) -> io::Result<(Seen
         biased;
         signal = &mut interrupted => {
             platform::signal(id, false);
-            let _ = timeout(TERMINATION_GRACE, exit).await;
+            if timeout(TERMINATION_GRACE, exit).await.is_err() {
+                platform::signal(id, true);
+            }
             return Ok((Seen::Stopped, signal));
         }
         status = &mut exit => status??,
     };
     let _ = timeout(LAST_OUTPUT, async { (replies.await, logs.await) }).await;
     let code = platform::exit_code(status);
-    let was_stopped = STOPPED_FROM_OUTSIDE.contains(&code) || timeout(Duration::ZERO, interrupted).await.is_ok();
+    let was_stopped = platform::was_stopped(status) || timeout(Duration::ZERO, interrupted).await.is_ok();
     let exited = Seen::Exited { success: status.success(), status: status.to_string().replacen(':', "", 1) };
     Ok((if was_stopped { Seen::Stopped } else { exited }, code))
 }

@@ -23,7 +23,9 @@ pub fn unmet(
 ) -> Result<Option<Mismatch>, UnknownVariable> {
     let differs =
         |expected: String| Mismatch { pointer: String::new(), expected, actual: exchange.outcome().to_string() };
-    if let Some(status) = expected.status.filter(|status| exchange.status().is_some_and(|actual| actual != *status)) {
+    if let Some(status) =
+        expected.status.filter(|status| exchange.request.http.is_some() && exchange.status() != Some(*status))
+    {
         return Ok(Some(differs(format!("HTTP status {status}"))));
     }
     if expected.snapshot.is_some() && exchange.reply().is_none() {

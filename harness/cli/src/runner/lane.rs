@@ -26,8 +26,10 @@ pub struct Lane {
     session: Session,
     profile: Profile,
     client: Option<Rc<Client>>,
-    /// What has run on the current connection.
+    /// What has run on the current connection, and may run again.
     history: Vec<Rc<Job>>,
+    /// A user's case that may write has run on it.
+    has_written: bool,
     was_opened: bool,
     confirmations: usize,
 }
@@ -46,6 +48,7 @@ impl Lane {
             profile,
             client: None,
             history: Vec::new(),
+            has_written: false,
             was_opened: false,
             confirmations: 0,
         }
@@ -97,6 +100,7 @@ impl Lane {
 
     pub async fn close(&mut self) {
         self.history.clear();
+        self.has_written = false;
         if let Some(client) = self.client.take() {
             client.close().await;
         }
@@ -202,9 +206,12 @@ impl Lane {
         }
         let client = self.client().await?;
         let suspicions = client.tap.state().suspicions;
-        let played = job.play(&client).await;
+        let calls_on_trust = server.calls_on_trust.get();
+        let mut played = job.play(&client).await;
         drop(turn);
-        self.history.push(job);
+        let may_repeat = server.calls_on_trust.get() == calls_on_trust;
+        self.has_written |= !may_repeat;
+        self.history.extend(may_repeat.then(|| job.clone()));
         if client.tap.state().dismissal().is_some() {
             client.avoid_culprit();
             return Ok(played);
@@ -219,10 +226,37 @@ impl Lane {
             self.close().await;
             return Err(Unopened("a second copy of the server does not start".to_owned()));
         }
-        if is_lost || client.tap.state().suspicions > suspicions {
+        if !is_lost && client.tap.state().suspicions == suspicions {
+            return Ok(played);
+        }
+        if may_repeat && !(self.has_written && client.has_exited()) {
             Box::pin(self.confirm(&client, is_lost)).await?;
+        } else if !Box::pin(self.judge_unrepeated(&client, is_lost)).await? {
+            let reason = "the server failed to answer once, and a case that may write is not repeated";
+            server.note(
+                self.revision,
+                format!("in the case {}, {reason} unless --allow-tool names its tools", job.case.name),
+            );
+            played.leave_open(&job.case, reason.to_owned());
         }
         Ok(played)
+    }
+
+    /// For what may have written, and so runs once. An exit is evidence enough, and a silence is not.
+    /// Says whether it counted.
+    async fn judge_unrepeated(&self, suspect: &Client, was_lost: bool) -> Result<bool, Unopened> {
+        let exit = suspect.tap.state().ending.clone().filter(|_| suspect.has_exited());
+        if let Some(exit) = exit {
+            suspect.tap.feed(EventKind::Confirming(true));
+            suspect.tap.feed(EventKind::Ended(exit));
+        }
+        if was_lost && suspect.transport != Transport::Stdio {
+            if self.server.settings.launch.is_none() {
+                return Ok(!self.is_reachable(suspect).await);
+            }
+            self.server.restart().await.map_err(Unopened)?;
+        }
+        Ok(suspect.has_exited())
     }
 
     async fn confirm(&mut self, suspect: &Rc<Client>, was_lost: bool) -> Result<(), Unopened> {

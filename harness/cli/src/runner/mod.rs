@@ -14,6 +14,7 @@ pub mod suite;
 mod surface;
 mod survey;
 mod tasks;
+mod template;
 
 use std::rc::Rc;
 
@@ -33,6 +34,8 @@ use crate::{
     own_rules::EXPECTATION_RULE,
     transport::Limit,
 };
+
+const OVERFULL: &str = "the lists went past our limit on time or memory, so some items were not judged";
 
 pub enum Plan {
     /// Explore the server, and run the built-in cases.
@@ -113,6 +116,13 @@ pub fn report(
     }
 }
 
+/// Whether our limit on memory hid anything. Servers that are tested side by side share it.
+pub fn lacked_memory(report: &Report) -> bool {
+    let notes = report.runs.iter().flat_map(|run| &run.notes);
+    let (mut told, limit) = (notes.chain(report.errors.iter().map(|it| &it.message)), Limit::Memory.to_string());
+    told.any(|text| text == OVERFULL || text.contains(&limit))
+}
+
 /// Says which of our own limits were crossed, and so what went untested.
 fn note_limits(server: &Server, revision: Revision) {
     let (ledger, allowance) = (server.hub.ledger(), &server.hub.allowance);
@@ -124,7 +134,7 @@ fn note_limits(server: &Server, revision: Revision) {
         server.note(revision, format!("{}, so it was not judged", Limit::MessageSize));
     }
     if ledger.catalog(revision).is_overfull {
-        server.note(revision, "the lists went past our limit on time or memory, so some items were not judged");
+        server.note(revision, OVERFULL);
     }
     if allowance.is_spent() {
         server.note(revision, format!("{}, so some cases did not run", Limit::Allowance));

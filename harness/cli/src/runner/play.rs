@@ -7,13 +7,21 @@ use mcp_assay_core::{
     case::{Action, Answer, Case, Mismatch, Profile, Session, Step, Variables, Wait, select},
     event::{SendId, Transport},
     ledger::{Exchange, Ledger},
-    protocol::{List, blocks, put},
+    protocol::{List, blocks},
 };
 use mcp_assay_reports::{Outcome, RuleResult};
 use serde_json::{Value, json};
 
-use super::{expect, lane::Lane, retry};
-use crate::client::{Body, Client, Draft, Lost};
+use super::{
+    expect,
+    lane::Lane,
+    retry,
+    template::{edited, milliseconds},
+};
+use crate::{
+    client::{Body, Client, Draft, Lost},
+    own_rules::EXPECTATION_RULE,
+};
 
 /// What `await` names to wait for every call that is still running.
 pub const EVERYTHING: &str = "*";
@@ -40,10 +48,22 @@ pub struct Played {
     pub replies: Vec<expect::Reply>,
 }
 
+impl Played {
+    /// A case that could not be seen to its end has not passed.
+    pub fn leave_open(&mut self, case: &Case, reason: String) {
+        if self.results.iter().all(|result| result.outcome != Outcome::Fail) {
+            let open = RuleResult::plain(EXPECTATION_RULE, Outcome::NotExercised, case.name.clone());
+            self.results = vec![RuleResult { reason, ..open }];
+        }
+    }
+}
+
 enum Stop {
     Lost,
     /// An expectation has failed, and that is recorded.
     Unmet,
+    /// We could not go on, for a reason that is not held against the server.
+    Ours(String),
     /// The case cannot go on as written.
     Mistake(String),
 }
@@ -77,8 +97,20 @@ impl Job {
         let other = self.case.steps.iter().any(|step| step.beside).then(|| Box::pin(other_lane.client()));
         let other = OptionFuture::from(other).await.and_then(Result::ok);
         other.as_ref().inspect(|other| other.trusts_names.set(self.is_users));
-        let mut player = Player { client, case: &self.case, played: Played::default(), paused: false, step_number: 0 };
+        let mut player = Player {
+            client,
+            case: &self.case,
+            is_users: self.is_users,
+            played: Played::default(),
+            paused: false,
+            step_number: 0,
+        };
         let outcome = player.steps(other.as_deref(), &mut self.variants.clone()).await;
+        let ours = player.client.tap.state().dismissal().map(str::to_owned).or(client.server.failure.get().cloned());
+        let outcome = match (outcome, ours) {
+            (Err(Stop::Lost), Some(reason)) => Err(Stop::Ours(reason)),
+            (outcome, _) => outcome,
+        };
         player.client = client;
         other_lane.close().await;
         client.server.scripted_answers.take();
@@ -87,6 +119,10 @@ impl Job {
         client.profile.set(usual_profile);
         let problem = match outcome {
             Err(Stop::Mistake(mistake)) => Some(mistake),
+            Err(Stop::Ours(reason)) if self.is_users => {
+                player.played.leave_open(&self.case, client.server.settings.secrets.mask(&reason).into_owned());
+                None
+            }
             Err(Stop::Lost) if self.case.steps.iter().any(|step| step.expect.is_some()) => {
                 Some("the server was lost".to_owned())
             }
@@ -105,6 +141,7 @@ impl Job {
 struct Player<'a> {
     client: &'a Client,
     case: &'a Case,
+    is_users: bool,
     played: Played,
     /// Variants that run together share one pause.
     paused: bool,
@@ -250,11 +287,14 @@ impl<'a> Player<'a> {
             step.name
                 .as_ref()
                 .inspect(|name| variables.set(name, json!({"send": null, "event": null, "last-event": null})));
-            return if step.expect.is_some() || !step.capture.is_empty() {
-                Err("a request was withheld by the safety options".into())
-            } else {
-                Ok(())
-            };
+            if step.expect.is_none() && step.capture.is_empty() {
+                return Ok(());
+            }
+            client.check_alive()?;
+            return Err(match client.was_spared.get() {
+                true => Stop::Ours("input of this kind had ended a connection, and was not sent again".to_owned()),
+                false => "a request was withheld by the safety options".into(),
+            });
         };
         self.played.sends.push(send);
         let timeout = client.server.settings.timeout;
@@ -306,7 +346,18 @@ impl<'a> Player<'a> {
         variables: &mut Variables,
     ) -> Result<(), Stop> {
         let ledger = self.client.tap.hub.ledger();
-        let Some(exchange) = ledger.exchange(send) else { return Ok(()) };
+        let Some(exchange) = ledger.exchange(send) else {
+            let is_needed = self.is_users && (name.is_some() || step.expect.is_some() || !step.capture.is_empty());
+            return if is_needed {
+                Err(Stop::Ours("a reply was dropped at our limit on memory".to_owned()))
+            } else {
+                Ok(())
+            };
+        };
+        // Its reply may be what we refused to read.
+        if self.is_users && exchange.reply().is_none() && self.client.tap.state().dismissal().is_some() {
+            return Err(Stop::Lost);
+        }
         let reply = exchange.reply().map_or(&Value::Null, |reply| &reply.json);
         if let Some(name) = name {
             let (id, event) = (exchange.request.id(), &exchange.stream.first_event_id);
@@ -341,27 +392,4 @@ impl<'a> Player<'a> {
         }
         *results = vec![expect::result(self.client, self.case, self.step_number, send, mismatch)];
     }
-}
-
-fn milliseconds(template: &Value, variables: &Variables) -> Result<Duration, Stop> {
-    let length = variables.fill(template)?.as_u64().filter(|length| *length <= u32::MAX.into());
-    Ok(Duration::from_millis(length.ok_or("a pause or patience is a whole number of milliseconds")?))
-}
-
-/// Applies a step's `id`, `meta`, `set` and `remove` to a finished message.
-fn edited(mut message: Value, step: &Step, variables: &Variables) -> Result<Value, Stop> {
-    if let Some(id) = &step.id {
-        message["id"] = variables.fill(id)?;
-    }
-    for (key, value) in variables.members(&step.meta)? {
-        let key = mcp_assay_core::protocol::pointer_step(&key);
-        put(&mut message, &format!("/params/_meta/{key}"), Some(value).filter(|value| !value.is_null()));
-    }
-    for (pointer, value) in variables.members(&step.set)? {
-        put(&mut message, &pointer, Some(value));
-    }
-    for pointer in &step.remove {
-        put(&mut message, &variables.text(pointer)?, None);
-    }
-    Ok(message)
 }

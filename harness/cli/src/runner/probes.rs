@@ -194,7 +194,7 @@ pub fn header_probes(sets: &Sets) -> Vec<Value> {
     let mut probes = Vec::new();
     for known in sets.named_calls() {
         let name = known.name();
-        // Wrong names are made up or recased, so that a server which routes by header runs nothing else.
+        // No wrong name is listed, so that a server which routes by header runs nothing else.
         let wrong = [
             format!("{INVENTED}-other"),
             format!("{name}-{INVENTED}"),
@@ -202,12 +202,12 @@ pub fn header_probes(sets: &Sets) -> Vec<Value> {
             name.to_uppercase(),
             shouted_base64(name),
         ];
-        let is_listed =
-            |other: &&str| List::ALL.iter().any(|list| sets.survey.keys(*list).iter().any(|key| key == other));
-        let shorter = Some(&name[..name.floor_char_boundary(name.len().saturating_sub(1))]).filter(|it| !is_listed(it));
+        let is_listed = |other: &String| List::ALL.iter().any(|list| sets.survey.keys(*list).contains(other));
+        let shorter = name[..name.floor_char_boundary(name.len().saturating_sub(1))].to_owned();
         let values = wrong
             .into_iter()
-            .chain(shorter.map(str::to_owned))
+            .chain([shorter])
+            .filter(|it| !is_listed(it))
             .chain([base64_header(name)])
             .map(Value::from)
             .chain([Value::Null]);

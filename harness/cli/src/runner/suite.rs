@@ -264,6 +264,7 @@ pub async fn run_cases(
     let _alone = server.copies.write().await;
     let mut queues = queues(server, revision, client, cases);
     let (mut results, mut replies) = (Vec::new(), Vec::new());
+    borrow_annotations(server, revision, &mut queues[0].lane).await;
     let outcome = async {
         let survey = Explorer::new(server, &mut queues[0].lane, revision).list_only().await?;
         let sets = Sets { server, survey: &survey };

@@ -9,12 +9,13 @@ use std::{
 };
 
 use mcp_assay_core::{
+    audit::is_loopback,
     event::{EventKind, Headers, RequestHead, ResponseHead, SendId, StreamEnd},
     wire::{Frame, Framing, MAX_FRAME_BYTES, SseDecoder},
 };
 use reqwest::{
-    Client, Method, Response,
-    header::{HeaderName, HeaderValue},
+    Certificate, Client, Method, Response,
+    header::{HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -26,6 +27,7 @@ use url::Url;
 use super::{Tap, intake::Intake};
 use crate::settings::Settings;
 
+pub const USER_AGENT: &str = concat!("mcp-assay/", env!("CARGO_PKG_VERSION"));
 /// What a server that may be in production is asked to bear.
 const REMOTE_INTERVAL: Duration = Duration::from_millis(50);
 const REMOTE_IN_FLIGHT: usize = 4;
@@ -142,29 +144,30 @@ impl Drop for Http {
     }
 }
 
-pub fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> {
-    builder(settings, title_case).user_agent(concat!("mcp-assay/", env!("CARGO_PKG_VERSION"))).build()
+fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> {
+    let url = settings.url.as_ref().expect("an HTTP transport has a URL");
+    let builder = builder(url, &settings.certificates).user_agent(USER_AGENT);
+    if title_case { builder.http1_title_case_headers() } else { builder }.build()
 }
 
-/// For a client that does not name itself.
-pub fn builder(settings: &Settings, title_case: bool) -> reqwest::ClientBuilder {
+/// For a client that reaches this URL's origin, and neither follows nor repeats anything by itself.
+pub fn builder(url: &Url, certificates: &[Certificate]) -> reqwest::ClientBuilder {
     let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    if title_case {
-        builder = builder.http1_title_case_headers();
-    }
-    if settings.is_local() {
+    if is_loopback(url) {
         builder = builder.no_proxy();
     }
     // Loading the system's certificates takes longer than testing a small server.
-    let is_plain = settings.is_local() && settings.url.as_ref().is_some_and(|url| url.scheme() == "http");
-    if is_plain { builder.tls_certs_only([]) } else { builder.tls_certs_merge(settings.certificates.clone()) }
+    let is_plain = is_loopback(url) && url.scheme() == "http";
+    if is_plain { builder.tls_certs_only([]) } else { builder.tls_certs_merge(certificates.to_vec()) }
 }
 
 pub fn head_of(response: &Response) -> ResponseHead {
-    let fields = response.headers().iter();
-    let headers =
-        fields.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
-    ResponseHead { status: response.status().as_u16(), headers: Headers(headers.collect()) }
+    ResponseHead { status: response.status().as_u16(), headers: fields(response.headers()) }
+}
+
+pub fn fields(headers: &HeaderMap) -> Headers {
+    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    Headers(headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect())
 }
 
 async fn receive(mut response: Response, send: SendId, tap: &Tap, throttle: &Throttle) -> reqwest::Result<StreamEnd> {

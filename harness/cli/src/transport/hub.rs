@@ -21,6 +21,11 @@ const HELD_UP: Duration = Duration::from_millis(20);
 /// How long the items of one page may keep us busy.
 const PAGE_TIME: Duration = Duration::from_secs(3);
 
+thread_local! {
+    /// The hubs of a fleet share the thread, so work for one holds up all.
+    static TIME_HELD_UP: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
 /// Everything runs on one thread, so events reach the dispatcher in their order.
 pub struct Hub {
     dispatcher: RefCell<Dispatcher>,
@@ -29,7 +34,7 @@ pub struct Hub {
     /// Only one large message is read at a time.
     pub(super) large_message: Arc<Semaphore>,
     started: Instant,
-    held_up: Cell<Duration>,
+    held_up_before: Duration,
     working_since: Rc<Cell<Instant>>,
     last_id: Cell<u64>,
 }
@@ -49,7 +54,7 @@ impl Hub {
             memory,
             large_message: Semaphore::new(1).into(),
             started,
-            held_up: Cell::default(),
+            held_up_before: TIME_HELD_UP.get(),
             working_since,
             last_id: Cell::new(0),
         })
@@ -59,13 +64,17 @@ impl Hub {
         self.started.elapsed()
     }
 
+    fn held_up(&self) -> Duration {
+        TIME_HELD_UP.get() - self.held_up_before
+    }
+
     /// The clock by which the server is judged. It stands still while we are held up.
     pub fn now(&self) -> Duration {
-        self.elapsed().saturating_sub(self.held_up.get())
+        self.elapsed().saturating_sub(self.held_up())
     }
 
     pub(super) fn instant(&self, time: Duration) -> Instant {
-        self.started + self.held_up.get() + time
+        self.started + self.held_up() + time
     }
 
     /// Does work whose cost is in the server's hands, on the server's allowance.
@@ -74,7 +83,7 @@ impl Hub {
         let done = work();
         let took = self.working_since.get().elapsed();
         self.allowance.spend(took);
-        self.held_up.set(self.held_up.get() + took.saturating_sub(HELD_UP));
+        TIME_HELD_UP.set(TIME_HELD_UP.get() + took.saturating_sub(HELD_UP));
         done
     }
 
@@ -96,5 +105,17 @@ impl Hub {
     pub fn feed(&self, connection: ConnectionId, kind: EventKind) -> Vec<Rc<Message>> {
         let event = Event { at: self.now(), connection, kind };
         self.work(|| self.dispatcher().feed(event))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_for_one_server_stops_the_clock_of_another() {
+        let [busy, other] = [(); 2].map(|()| Hub::new(Dispatcher::new(Default::default(), |_| false)));
+        busy.work(|| std::thread::sleep(HELD_UP * 3));
+        assert!(other.now() + HELD_UP * 2 <= other.elapsed());
     }
 }

@@ -9,7 +9,7 @@ mod process;
 mod stdio;
 mod tap;
 
-pub use http::{Http, Throttle, builder, cause, head_of};
+pub use http::{Http, Throttle, USER_AGENT, builder, cause, fields, head_of};
 pub use hub::Hub;
 pub use intake::Limit;
 pub use process::{Launch, Process};

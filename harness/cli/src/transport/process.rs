@@ -1,6 +1,13 @@
 //! A server's process: its start, its stderr and its end.
 
-use std::{cell::RefCell, ffi::OsString, io, process::Stdio, rc::Rc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    ffi::OsString,
+    io,
+    process::Stdio,
+    rc::Rc,
+    time::Duration,
+};
 
 use mcp_assay_core::event::{Ending, How};
 use tokio::{
@@ -30,6 +37,7 @@ pub struct Process {
     group: Group,
     stderr: Rc<RefCell<Vec<u8>>>,
     exit: watch::Receiver<Option<How>>,
+    was_stopped: Rc<Cell<bool>>,
 }
 
 impl Process {
@@ -59,15 +67,18 @@ impl Process {
         let stderr = Rc::default();
         let drained = spawn_local(keep_tail(stderr_pipe, Rc::clone(&stderr)));
         let (exited, exit) = watch::channel(None);
+        let was_stopped = Rc::new(Cell::new(false));
+        let stopped = was_stopped.clone();
         spawn_local(async move {
             let status = child.wait().await;
+            stopped.set(status.as_ref().is_ok_and(|status| platform::was_stopped(*status)));
             let _ = timeout(LAST_OUTPUT, drained).await;
             let success = status.as_ref().is_ok_and(|status| status.success());
             let status =
                 status.map_or_else(|error| error.to_string(), |status| status.to_string().replacen(':', "", 1));
             exited.send_replace(Some(How::Exited { success, status }));
         });
-        Ok((Self { group, stderr, exit }, stdin, stdout))
+        Ok((Self { group, stderr, exit, was_stopped }, stdin, stdout))
     }
 
     /// Keeps a server's stdout among its last words, where that is not the channel for messages.
@@ -85,6 +96,11 @@ impl Process {
 
     pub fn exit(&self) -> Option<How> {
         self.exit.borrow().clone()
+    }
+
+    /// Whether it has ended because it was told to.
+    pub fn was_stopped(&self) -> bool {
+        self.was_stopped.get()
     }
 
     pub async fn exited(&self) -> How {

@@ -30,6 +30,7 @@ pub struct Stdio {
     /// A line that waits to be written together with the next.
     held: RefCell<Vec<u8>>,
     reader: AbortHandle,
+    watcher: AbortHandle,
 }
 
 impl Stdio {
@@ -41,7 +42,7 @@ impl Stdio {
         let mut reading = spawn_local(read(stdout, tap.clone()));
         let reader = reading.abort_handle();
         let watched = process.clone();
-        spawn_local(async move {
+        let watching = spawn_local(async move {
             let how = tokio::select! {
                 how = watched.exited() => {
                     let _ = timeout(LAST_OUTPUT, reading).await;
@@ -55,7 +56,13 @@ impl Stdio {
             };
             tap.feed(EventKind::Ended(watched.ending(how)));
         });
-        Ok(Self { process, writes: RefCell::new(Some(writes)), held: RefCell::default(), reader })
+        Ok(Self {
+            process,
+            writes: RefCell::new(Some(writes)),
+            held: RefCell::default(),
+            reader,
+            watcher: watching.abort_handle(),
+        })
     }
 
     pub fn send(&self, message: &[u8], write: Write) {
@@ -74,6 +81,16 @@ impl Stdio {
         match pipe {
             Pipe::Stdin => drop(self.writes.take()),
             Pipe::Stdout => self.reader.abort(),
+        }
+    }
+}
+
+impl Drop for Stdio {
+    /// The watcher's hold would keep a hung server alive, and its end by our hand is no news.
+    fn drop(&mut self) {
+        if self.process.exit().is_none() {
+            self.watcher.abort();
+            self.reader.abort();
         }
     }
 }
@@ -126,4 +143,22 @@ async fn read(mut stdout: ChildStdout, tap: Tap) {
         }
     }
     intake.take(0, lines.finish(), 0).await;
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::transport::Hub;
+
+    #[tokio::test]
+    async fn dropping_it_lets_go_of_a_server_that_ignores_its_stdin() {
+        let launch = Launch { argv: vec!["sleep".into(), "30".into()], env: Vec::new(), folder: None };
+        let (tap, _asks) = Tap::new(Hub::new(mcp_assay_core::Dispatcher::new(Default::default(), |_| false)));
+        let dropped = async {
+            let process = Rc::downgrade(&Stdio::start(&launch, tap).unwrap().process);
+            tokio::task::yield_now().await;
+            process.strong_count()
+        };
+        assert_eq!(tokio::task::LocalSet::new().run_until(dropped).await, 0);
+    }
 }

@@ -84,3 +84,44 @@ fn every_output_masks_secrets_and_keeps_a_servers_text_as_text() {
         assert!(text.contains("onerror") && !text.contains(SECRET) && !text.contains('\u{1b}'), "{text}");
     }
 }
+
+#[test]
+fn a_configs_credentials_and_permissions_stay_with_its_target() {
+    let (project, ours, theirs) = (Project::new(), Mock::start(), Mock::start());
+    theirs.set("/tools/0/annotations", json!({}));
+    let settings = "header = 'X-Desk: tide-pool-4711'\nenv = 'KEY=tide-pool-4711'\nallow-tool = '*'";
+    let has_the_key = |server: &Mock| server.heads().iter().any(|head| head.contains("tide-pool"));
+    project.write("mcp-assay.toml", format!("url = '{}'\n{settings}", ours.url));
+    let check = format!("check --only 'lifecycle/*' {}", theirs.url);
+    project.run(&check, 0, &["names another target", "left out: allow-tool, header."]);
+    assert!(!has_the_key(&theirs) && !theirs.was_called("first"));
+    assert!(!project.run(&format!("inspect {}", ours.url), 0, &[]).contains("left out") && has_the_key(&ours));
+    project.write("mcp-assay.toml", settings);
+    project.run(&check, 0, &[]);
+    assert!(has_the_key(&theirs) && theirs.was_called("first"));
+}
+
+#[test]
+fn a_rerun_command_leaves_secrets_to_the_config() {
+    let (project, server) = (Project::new(), Mock::start());
+    server.set("/tools/0/inputSchema/properties/a/type", json!("text"));
+    let settings = "header = 'X-Desk: tide-pool-4711'\nenv = 'MCP_ASSAY_UNSET=warning'";
+    project.write("mcp-assay.toml", format!("url = '{}?token=tide-pool-4712'\n{settings}", server.url));
+    project.run("inspect --json out.json", 1, &[]);
+    let report = mcp_assay_reports::read(&project.read("out.json")).unwrap();
+    let failure = report.results().find(|it| it.rule == "tools/input-schema-valid").unwrap();
+    let rerun = &failure.finding.as_ref().unwrap().rerun;
+    assert_eq!(rerun, "mcp-assay inspect --revision 2025-11-25 --only tools/input-schema-valid");
+}
+
+#[test]
+fn init_keeps_the_options_that_it_was_given() {
+    let (mut project, server) = (Project::new(), Mock::start());
+    project.env.push(("DESK", "tide-pool-4711"));
+    let options = "--token-env DESK --skip 'advice/*' --fail-on 'tools/*' --host claude --max-stall 9s";
+    project.run(&format!("init {} {options}", server.url), 0, &[]);
+    let config: toml::Table = project.read("mcp-assay.toml").parse().unwrap();
+    assert!(["skip", "fail-on", "host", "max-stall"].iter().all(|key| config.contains_key(*key)), "{config}");
+    project.run("inspect", 0, &["signed in with a token"]);
+    assert!(server.heads().iter().all(|head| head.contains("User-Agent: mcp-assay/")));
+}

@@ -85,3 +85,14 @@ fn servers_that_fight_over_a_lock_are_all_tested() {
     let report = mcp_assay_reports::read(&project.read("out.json")).unwrap();
     assert_eq!(Vec::from_iter(report.profiles.iter().map(|it| it.target.as_str())), ["a", "b", "c"]);
 }
+
+#[test]
+fn a_copied_name_hides_no_shadowing_and_the_baseline_takes_it() {
+    let (project, [a, _b]) = two_servers();
+    let inspect = "inspect --servers hosts.json --fail-on advice/no-tool-shadowing";
+    project.run(inspect, 0, &[]);
+    a.set("/tools/0/description", json!("Looks something else up."));
+    project.run(inspect, 1, &["fail[advice/no-tool-shadowing]"]);
+    project.run(&format!("{inspect} --update-baseline"), 0, &[]);
+    project.run(inspect, 0, &["excused"]);
+}

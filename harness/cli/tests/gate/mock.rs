@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 pub struct Mock {
     pub url: String,
     /// `name`, `capabilities`, `instructions`, `tools`, `pageSize`, and the `result` of every call.
-    /// The names of the tools that were called collect under `called`.
+    /// The names of the tools that were called collect under `called`, and the head of each request under `heads`.
+    /// A call is cut off if its `result` is null.
     state: Arc<Mutex<Value>>,
 }
 
@@ -29,7 +30,7 @@ impl Mock {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         let state = Arc::new(Mutex::new(json!({
-            "name": "mock", "capabilities": {"tools": {}}, "instructions": "Be brief.", "called": [],
+            "name": "mock", "capabilities": {"tools": {}}, "instructions": "Be brief.", "called": [], "heads": [],
             "tools": [tool("first"), tool("second")], "pageSize": 10,
             "result": {"content": [{"type": "text", "text": "Done."}]},
         })));
@@ -48,13 +49,22 @@ impl Mock {
     }
 
     pub fn was_called(&self, name: &str) -> bool {
-        self.state.lock().unwrap()["called"].as_array().unwrap().contains(&name.into())
+        self.calls_of(name) > 0
+    }
+
+    pub fn calls_of(&self, name: &str) -> usize {
+        self.state.lock().unwrap()["called"].as_array().unwrap().iter().filter(|it| *it == name).count()
+    }
+
+    pub fn heads(&self) -> Vec<String> {
+        serde_json::from_value(self.state.lock().unwrap()["heads"].clone()).unwrap()
     }
 }
 
 fn serve(mut stream: &TcpStream, state: &Mutex<Value>) -> Option<()> {
     let mut reader = BufReader::new(stream);
     let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+    state.lock().unwrap()["heads"].as_array_mut()?.push(head.join("\n").into());
     let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
@@ -65,6 +75,7 @@ fn serve(mut stream: &TcpStream, state: &Mutex<Value>) -> Option<()> {
         None => (202, String::new()),
         Some(id) => {
             let (member, value) = match answer(&request, &mut state.lock().unwrap()) {
+                Ok(Value::Null) => return None,
                 Ok(result) => ("result", result),
                 Err(code) => ("error", json!({"code": code, "message": "Refused"})),
             };

@@ -49,3 +49,51 @@ fn a_reply_is_held_to_its_snapshot_apart_from_redactions() {
     project.run(&format!("{run} --update-snapshots"), 1, &["left as they are"]);
     assert_eq!(project.read("cases/snapshots/___one.json"), before);
 }
+
+#[test]
+fn a_status_is_not_met_by_no_response() {
+    let (project, server) = (Project::new(), Mock::start());
+    server.set("/result", json!(null));
+    server.set("/tools/0/annotations", json!({}));
+    project.write("a.yaml", "name: a\nsteps: [{request: tools/call, params: {name: first}, expect: {status: 200}}]");
+    project.run(&format!("run --case a.yaml {}", server.url), 1, &["fail[case/expectation]", "HTTP status 200"]);
+    assert_eq!(server.calls_of("first"), 1);
+}
+
+/// Runs a case with one call, on a server that does this when it is called. Gives the number of calls.
+#[cfg(unix)]
+fn call_once(reaction: &str, expect: &str, status: i32, phrases: &[&str]) -> usize {
+    let project = Project::new();
+    let tools = json!([{"name": "order", "inputSchema": {"type": "object"}}]);
+    let greeting = json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "a", "version": "1"}});
+    let script = format!(
+        r#"while read -r line; do
+            id=${{line#*'"id":'}}
+            case $line in
+                *'"initialize"'*) result='{greeting}' ;;
+                *tools/list*) result='{{"tools":{tools}}}' ;;
+                *tools/call*) echo >>calls; {reaction}; continue ;;
+                *'"ping"'*) result='{{}}' ;;
+                *) continue ;;
+            esac
+            echo "{{\"jsonrpc\":\"2.0\",\"id\":${{id%%,*}},\"result\":$result}}"
+        done"#
+    );
+    project.write("server.sh", script);
+    project.write("a.yaml", format!("name: a\nsteps: [{{request: tools/call, params: {{name: order}}, {expect}}}]"));
+    project.run("run --case a.yaml --revision 2025-11-25 --verbose -- sh server.sh", status, phrases);
+    project.read("calls").lines().count()
+}
+
+#[cfg(unix)]
+#[test]
+fn a_case_that_may_write_runs_once_and_its_crash_counts() {
+    assert_eq!(call_once("exit 1", "", 1, &["fail[robustness/no-crash]"]), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn our_own_limit_fails_no_case() {
+    let endless_line = "head -c 70000000 /dev/zero";
+    call_once(endless_line, "expect: {result: {}}", 0, &["past our limit", "case/expectation"]);
+}

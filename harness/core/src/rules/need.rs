@@ -1,5 +1,6 @@
 //! What rules need before they can be exercised, and how a user can supply it.
 
+use mcp_assay_reports::LACKING;
 use mcp_assay_spec::Revision;
 
 use crate::{
@@ -32,15 +33,15 @@ impl Need {
     pub(super) fn unmet(self, ledger: &Ledger, revision: Revision) -> Option<String> {
         let has = |path| Some(declares(ledger.catalog(revision).capabilities.as_ref()?, path));
         match self.condition {
-            Condition::Declared(path) if has(path) == Some(false) => {
-                Some(format!("the server does not declare {path}"))
-            }
+            Condition::Declared(path) if has(path) == Some(false) => Some(format!("{LACKING} declare {path}")),
             Condition::Undeclared(path) if has(path) == Some(true) => Some(format!("the server declares {path}")),
-            Condition::Handshake(wanted) if ledger.speaks_handshake() == Some(!wanted) => {
-                Some(format!("the server {} initialize", if wanted { "does not accept" } else { "also accepts" }))
-            }
+            Condition::Handshake(wanted) if ledger.speaks_handshake() == Some(!wanted) => Some(if wanted {
+                format!("{LACKING} accept initialize")
+            } else {
+                "the server also accepts initialize".to_owned()
+            }),
             Condition::TaskExtension if !task::has_extension(ledger.catalog(revision).capabilities.as_ref()?) => {
-                Some(format!("the server does not declare {}", task::EXTENSION))
+                Some(format!("{LACKING} declare {}", task::EXTENSION))
             }
             Condition::Protected if !ledger.is_protected => Some("the server asked for no authorization".to_owned()),
             _ => None,

@@ -6,7 +6,6 @@ use mcp_assay_core::{
     case::Variables,
     event::{Ending, EventKind, How, SendId, Transport},
     ledger::{Fate, Ledger},
-    protocol::FIRST_FENCE_ID,
     session::{Company, Episode},
 };
 
@@ -152,9 +151,7 @@ impl Hunter {
         client.check_alive().map_err(|_| Spent)?;
         let method =
             client.list_method().filter(|_| self.server.ignores_ping.get()).unwrap_or(client.cheapest_method());
-        let mut message = client.request(method, None);
-        message["id"] = (FIRST_FENCE_ID + self.server.hub.next_id().cast_signed()).into();
-        let (send, sent) = (client.send(Body::Json(message).into()).await.ok_or(Spent)?, self.server.hub.now());
+        let (send, sent) = (client.send(client.fence_request(method)).await.ok_or(Spent)?, self.server.hub.now());
         let mut waited = Duration::ZERO;
         loop {
             let heard = client.tap.state().last_reply;

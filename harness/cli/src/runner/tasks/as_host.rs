@@ -15,7 +15,7 @@ use mcp_assay_spec::Revision;
 use serde_json::{Value, json};
 
 use super::{
-    Flow, Lane, SHORTEST_PAUSE, Survey,
+    Flow, Lane, MAX_PAGES, SHORTEST_PAUSE, Survey,
     our_tasks::{Course, OurTasks},
     takes_tasks,
 };
@@ -24,7 +24,6 @@ use crate::client::{Body, Draft, Lost, Server};
 const MAX_TOOLS_TRIED: usize = 8;
 const MAX_REQUESTORS: usize = 2;
 const MAX_PLAIN_CALLS: usize = 3;
-const MAX_PAGES: usize = 20;
 /// For a handle, or for a server to cancel the task of a call that we cancelled.
 const PROMPTLY: Duration = Duration::from_millis(300);
 
@@ -109,15 +108,15 @@ impl Host<'_> {
 
     /// Calls of the permitted tools that the server lists only to a client with tasks.
     async fn newly_offered(&self) -> Result<Vec<Value>, Lost> {
-        let (flow, mut params, mut calls) = (&self.flow, json!({}), Vec::new());
+        let (flow, mut calls) = (&self.flow, Vec::new());
         let known = flow.survey.items(List::Tools);
-        for _ in (0..MAX_PAGES).filter(|_| flow.survey.short_lists(MAX_PAGES).contains(&"tools/list")) {
-            let page = flow.result("tools/list", params).await?;
+        if !flow.survey.short_lists(MAX_PAGES).contains(&"tools/list") {
+            return Ok(calls);
+        }
+        for page in flow.pages("tools/list").await? {
             let is_new = |tool: &&Value| known.iter().all(|it| it["name"] != tool["name"]) && flow.is_permitted(tool);
             let new = elements(&page["tools"]).iter().filter(is_new).take(MAX_TOOLS_TRIED);
             calls.extend(new.filter_map(|tool| flow.calls_of(tool).into_iter().next()));
-            let Some(cursor @ Value::String(_)) = page.get("nextCursor") else { break };
-            params = json!({"cursor": cursor});
         }
         Ok(calls)
     }

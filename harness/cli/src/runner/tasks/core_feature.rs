@@ -21,7 +21,6 @@ const SHORT_TTL: u64 = 100;
 const TEN_YEARS: u64 = 10 * 365 * 24 * 3600 * 1000;
 /// After this long, a task with the short ttl is overdue.
 const OVERDUE: Duration = Duration::from_millis(420);
-const MAX_PAGES: usize = 20;
 
 impl Flow<'_> {
     pub(super) async fn core_feature(&self) -> Result<(), Lost> {
@@ -170,12 +169,8 @@ impl Flow<'_> {
     }
 
     async fn list(&self) -> Result<(), Lost> {
-        let mut params = json!({});
-        for _ in (0..MAX_PAGES).filter(|_| declares(self.capabilities, "tasks.list")) {
-            match self.result("tasks/list", params).await?.get("nextCursor") {
-                Some(cursor @ Value::String(_)) => params = json!({"cursor": cursor}),
-                _ => break,
-            }
+        if declares(self.capabilities, "tasks.list") {
+            self.pages("tasks/list").await?;
         }
         Ok(())
     }

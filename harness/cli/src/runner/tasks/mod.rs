@@ -22,6 +22,7 @@ use super::{lane::Lane, survey::Survey};
 use crate::client::{Body, Client, Lost, Server, tool_refusal};
 
 const MAX_TASK_TOOLS: usize = 6;
+const MAX_PAGES: usize = 20;
 const MAX_ARGUMENTS: usize = 2;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 /// Between polls, where the server suggests nothing.
@@ -93,6 +94,16 @@ impl Flow<'_> {
 
     async fn result(&self, method: &str, params: Value) -> Result<Value, Lost> {
         Ok(self.result_of(self.ask(method, params).await?))
+    }
+
+    async fn pages(&self, method: &str) -> Result<Vec<Value>, Lost> {
+        let mut pages = vec![self.result(method, json!({})).await?];
+        while let Some(cursor) =
+            pages.last().and_then(|page| page["nextCursor"].as_str()).filter(|_| pages.len() < MAX_PAGES)
+        {
+            pages.push(self.result(method, json!({"cursor": cursor})).await?);
+        }
+        Ok(pages)
     }
 
     fn handle_of(&self, send: Option<SendId>) -> Option<Value> {

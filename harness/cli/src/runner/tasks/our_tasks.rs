@@ -126,7 +126,7 @@ impl OurTasks {
             return Err(json!({"code": code::INTERNAL_ERROR, "message": "There are too many tasks."}));
         }
         let task = self.0.push_mut(Task {
-            id: format!("{INVENTED}-{}", oauth2::CsrfToken::new_random().secret()),
+            id: format!("{INVENTED}-{}", uuid::Uuid::new_v4()),
             ask: ask.clone(),
             course,
             last_seen: now,
