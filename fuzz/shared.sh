@@ -5,7 +5,7 @@
 # the features that they were built with for the tests, so that they are not built again.
 build() {
     RUSTC_WORKSPACE_WRAPPER="$PWD/wrappers/$1" cargo test --no-run --workspace \
-        --bin parser --bin dispatcher --bin cases --bin arguments --bin reference \
+        --bin parser --bin dispatcher --bin recording --bin cases --bin arguments --bin reference \
         --message-format json-render-diagnostics "${@:2}" | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
 }
 

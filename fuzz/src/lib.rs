@@ -5,4 +5,5 @@ pub mod cases;
 pub mod dispatcher;
 mod json;
 pub mod parser;
+pub mod recording;
 pub mod reference;

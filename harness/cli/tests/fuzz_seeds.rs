@@ -26,6 +26,11 @@ fn dispatcher() {
 }
 
 #[test]
+fn recording() {
+    replay("recording", targets::recording::check);
+}
+
+#[test]
 fn cases() {
     replay("cases", targets::cases::check);
 }

@@ -3,13 +3,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use mcp_assay_reports::{Direction, Excerpt};
 use serde_json::Value;
 use url::{Host, Url};
 
-use crate::{Secrets, event::ResponseHead, shorten};
-
-const MAX_SHOWN: usize = 400;
+use crate::event::ResponseHead;
 
 /// Redirect URIs of the clients that we register. Nothing is ever sent to them.
 pub const OWN_REDIRECT: &str = "http://localhost/mcp-assay/callback";
@@ -95,6 +92,12 @@ impl Probe {
         matches!(self.status(), 401 | 403)
     }
 
+    /// Whether the server said yes or no, rather than failing.
+    pub fn was_decided(&self) -> bool {
+        let has_reply = self.json.get("result").or(self.json.get("error")).is_some();
+        matches!(self.status(), 400..500) || (self.status() < 300 && has_reply)
+    }
+
     pub fn result(&self) -> Option<&Value> {
         self.json.get("result").filter(|_| self.status() < 300)
     }
@@ -103,7 +106,7 @@ impl Probe {
         Some(&self.json).filter(|it| self.status() == 200 && it.is_object())
     }
 
-    fn challenge_headers(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn challenge_headers(&self) -> impl Iterator<Item = &str> {
         let headers = self.head.headers.0.iter();
         headers.filter(|(name, _)| name.eq_ignore_ascii_case("www-authenticate")).map(|(_, value)| value.as_str())
     }
@@ -142,23 +145,6 @@ impl Probe {
 
     pub fn scopes(&self) -> BTreeSet<String> {
         self.parameter("scope").unwrap_or_default().split_whitespace().map(str::to_owned).collect()
-    }
-
-    pub(crate) fn excerpts(&self, secrets: &Secrets) -> [Excerpt; 2] {
-        let excerpt = |direction, head: String, body: &Value| {
-            let body = if body.is_null() { String::new() } else { body.to_string() };
-            let lines: Vec<_> =
-                head.lines().chain(body.lines()).map(|it| shorten(&secrets.mask(it), MAX_SHOWN)).collect();
-            Excerpt { direction, text: lines.join("\n"), mark: None, pointer: None }
-        };
-        let challenges = self.challenge_headers().take(3).map(|it| format!("\nwww-authenticate: {it}"));
-        // The query may hold a code.
-        let location = self.location().and_then(|it| it.split(['?', '#']).next()).map(|it| format!("\nlocation: {it}"));
-        let headers: String = challenges.chain(location).collect();
-        [
-            excerpt(Direction::Sent, self.sent.clone(), &self.request),
-            excerpt(Direction::Received, format!("HTTP {}{headers}", self.status()), &self.json),
-        ]
     }
 }
 

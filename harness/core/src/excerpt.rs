@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Secrets,
+    audit::Probe,
     event::Headers,
     ledger::{Exchange, Message},
     protocol::{meta, pointer_step},
@@ -15,6 +16,7 @@ use crate::{
 
 const MAX_STRING: usize = 80;
 const MAX_RAW: usize = 240;
+const MAX_PROBE_LINE: usize = 400;
 const MAX_STDERR_LINES: usize = 8;
 /// Once the text is this long, only the way to the faulty field is written out.
 const BUDGET: usize = 300;
@@ -79,6 +81,28 @@ impl Excerpter<'_> {
         (!text.is_empty()).then_some(Excerpt { direction: Direction::Received, text, mark, pointer })
     }
 
+    pub fn probe(&self, probe: &Probe) -> [Excerpt; 2] {
+        let excerpt = |direction, head: String, body: &Value| {
+            let body = match body {
+                Value::Null => String::new(),
+                reply if reply.get("result").is_some() => self.json(String::new(), reply, None, true).0,
+                other => other.to_string(),
+            };
+            let lines: Vec<_> =
+                head.lines().chain(body.lines()).map(|it| shorten(&self.secrets.mask(it), MAX_PROBE_LINE)).collect();
+            Excerpt { direction, text: lines.join("\n"), mark: None, pointer: None }
+        };
+        let challenges = probe.challenge_headers().take(3).map(|it| format!("\nwww-authenticate: {it}"));
+        // The query may hold a code.
+        let location =
+            probe.location().and_then(|it| it.split(['?', '#']).next()).map(|it| format!("\nlocation: {it}"));
+        let headers: String = challenges.chain(location).collect();
+        [
+            excerpt(Direction::Sent, probe.sent.clone(), &probe.request),
+            excerpt(Direction::Received, format!("HTTP {}{headers}", probe.status()), &probe.json),
+        ]
+    }
+
     pub fn stderr(&self, stderr: &str) -> Option<Excerpt> {
         let masked = self.secrets.mask(stderr.trim_end());
         let lines: Vec<_> = masked.lines().map(|line| shorten(line, MAX_RAW)).collect();
@@ -111,7 +135,8 @@ impl Excerpter<'_> {
             pointer = absent.rsplit_once('/').map(|(parent, _)| parent);
         }
         let mut writer = JsonWriter { excerpter: self, limit: text.len() + BUDGET, text, mark: None };
-        writer.value(json, pointer, elide && json.get("error").is_none());
+        let is_error = !json["error"].is_null() && json["result"].is_null();
+        writer.value(json, pointer, elide && !is_error);
         (writer.text, writer.mark)
     }
 }
@@ -219,5 +244,22 @@ impl JsonWriter<'_> {
             }
             (scalar, None) => self.value(scalar, Some(""), false),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{audit::Purpose, event::ResponseHead};
+
+    #[test]
+    fn contents_are_left_out_of_a_probe_and_beside_a_null_error() {
+        let json = json!({"result": {"contents": [{"uri": "a://b", "text": "private"}]}, "error": null});
+        let head = ResponseHead { status: 200, headers: Headers::default() };
+        let probe = Probe { purpose: Purpose::OwnView, sent: String::new(), request: Value::Null, head, json };
+        let [_, reply] = Excerpter { secrets: &Secrets::default() }.probe(&probe);
+        assert!(reply.text.contains("a://b") && !reply.text.contains("private"), "{}", reply.text);
     }
 }

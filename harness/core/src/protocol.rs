@@ -105,6 +105,11 @@ impl List {
         ["tool", "resource", "template", "prompt"][self as usize]
     }
 
+    /// How a finding names an item.
+    pub fn subject(self, item: &Value) -> Option<String> {
+        Some(format!("{} {}", self.noun(), item[self.key()].as_str()?))
+    }
+
     pub fn capability(self) -> &'static str {
         ["tools", "resources", "resources", "prompts"][self as usize]
     }

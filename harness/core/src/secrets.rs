@@ -17,10 +17,41 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?i-u)({words})$|^(key|auth|sig|signature)$")).expect("a valid pattern")
 });
 
+/// Names that only end like a secret's.
+static HARMLESS_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let detail = "page|continuation|cursor|sync|link|forward|backward";
+    let token = format!("^(page|next|continuation|progress|max)([-_ ]?({detail}))?[-_ ]?token$");
+    Regex::new(&format!("(?i-u){token}|^bypass$")).expect("a valid pattern")
+});
+
 /// Whether a parameter or option of this name is likely to hold a credential.
 pub fn is_secret_name(name: &str) -> bool {
-    let is_paging = ["page", "next", "continuation", "progress", "max", "by"].iter();
-    SECRET_NAME.is_match(name) && !is_paging.into_iter().any(|word| name.to_ascii_lowercase().starts_with(word))
+    SECRET_NAME.is_match(name) && !HARMLESS_NAME.is_match(name)
+}
+
+/// The same for a header or a member of a message, where masking too much does no harm.
+pub fn holds_credential(name: &str) -> bool {
+    is_surely_credential(name) || has_ending(name, &["-key", "-auth"])
+}
+
+/// The same for a variable or an option. In a message, such a name as `issue_key` is mostly an id.
+fn is_secret_setting(name: &str) -> bool {
+    holds_credential(name) || has_ending(name, &["_key", "_auth"])
+}
+
+fn is_surely_credential(name: &str) -> bool {
+    is_secret_name(name) || has_ending(name, &["authorization", "cookie"])
+}
+
+fn has_ending(name: &str, endings: &[&str]) -> bool {
+    let name = name.to_ascii_lowercase();
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Whether a text may hold it by chance, as it may a word or a number.
+fn is_commonplace(value: &str) -> bool {
+    let is_all = |test: fn(&u8) -> bool| value.as_bytes()[1..].iter().all(test);
+    value.len() < 16 && [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit].into_iter().any(is_all)
 }
 
 /// Whether text holds something shaped like a well-known kind of credential.
@@ -43,7 +74,7 @@ pub fn looks_like_credential(text: &str) -> bool {
 pub struct Secrets {
     /// Longest first, so that one secret inside another leaves nothing behind.
     masked: Rc<Vec<String>>,
-    /// Those that are surely credentials, and not merely settings that might be.
+    /// Those that are surely credentials, and not merely settings that might be, or common words.
     credentials: Rc<Vec<String>>,
     /// Those that came during the run, which every clone learns of.
     tokens: Rc<RefCell<Vec<String>>>,
@@ -52,17 +83,20 @@ pub struct Secrets {
 impl Secrets {
     /// Adds the value of a variable or header, and the forms in which a server may repeat it.
     pub fn add_named(&mut self, name: &str, value: &str) {
-        let is_credential = is_secret_name(name) || ["authorization", "cookie"].contains(&&*name.to_ascii_lowercase());
+        let is_credential = is_surely_credential(name);
         self.add(value, is_credential);
         self.add_found_in(value);
-        if let Some((scheme, token)) = value.split_once(' ').filter(|_| is_credential) {
-            self.add(token.trim(), true);
+        if !is_secret_setting(name) {
+            return;
+        }
+        if let Some((scheme, token)) = value.split_once(' ') {
+            self.add(token.trim(), is_credential);
             let login = STANDARD.decode(token).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"));
             let login = String::from_utf8(login.unwrap_or_default()).unwrap_or_default();
             login.split_once(':').inspect(|(_, password)| self.add(password, true));
         }
-        for (_, part) in value.split(';').filter(|_| is_credential).filter_map(|pair| pair.split_once('=')) {
-            self.add(part.trim(), true);
+        for (_, part) in value.split(';').filter_map(|pair| pair.split_once('=')) {
+            self.add(part.trim(), is_credential);
         }
     }
 
@@ -70,13 +104,19 @@ impl Secrets {
     pub fn add_arguments(&mut self, arguments: &[String]) {
         for (index, argument) in arguments.iter().enumerate() {
             self.add_found_in(argument);
-            let option = index.checked_sub(1).and_then(|before| arguments[before].strip_prefix('-'));
-            if option.is_some_and(|name| is_secret_name(name.trim_start_matches('-'))) {
-                self.add(argument, true);
+            let before = index.checked_sub(1).map_or("", |before| &arguments[before]);
+            let (option, value) = match argument.split_once('=') {
+                Some(joined) if argument.starts_with("--") => joined,
+                _ if argument.starts_with("--") || !before.starts_with('-') || before.contains('=') => continue,
+                _ => (before, argument.as_str()),
+            };
+            match (option.trim_start_matches('-'), value.split_once(':')) {
+                // As proxies to a remote server take it.
+                ("header" | "H", Some((name, value))) => self.add_named(name.trim(), value.trim()),
+                (name, _) if is_secret_setting(name) && !name.starts_with("no-") => self.add_named(name, value),
+                // Such as `--env=KEY=X`.
+                _ => self.add_found_in(value),
             }
-            // As proxies to a remote server take it.
-            let header = argument.split_once(':').filter(|_| matches!(option, Some("-header" | "H")));
-            header.inspect(|(name, value)| self.add_named(name.trim(), value.trim()));
         }
     }
 
@@ -90,8 +130,8 @@ impl Secrets {
         }
         for (name, value) in text.split(['?', '&', ';', ' ', '#']).filter_map(|pair| pair.split_once('=')) {
             let name = name.trim_start_matches('-');
-            if is_secret_name(name) || name.to_ascii_lowercase().ends_with("_key") {
-                self.add(value.trim_matches(['"', '\'']), true);
+            if is_secret_setting(name) {
+                self.add(value.trim_matches(['"', '\'']), is_surely_credential(name));
             }
         }
         for token in text.split("Bearer ").skip(1).filter_map(|rest| rest.split([' ', '"', '\'']).next()) {
@@ -116,7 +156,7 @@ impl Secrets {
         masked.extend([value, &quoted[1..quoted.len() - 1], &decoded].map(str::to_owned));
         masked.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         masked.dedup();
-        if is_credential {
+        if is_credential && !is_commonplace(value) {
             Rc::make_mut(&mut self.credentials).push(value.to_owned());
         }
     }
@@ -162,5 +202,53 @@ fn mask_cut_short<'a>(text: Cow<'a, str>, secret: &str) -> Cow<'a, str> {
     match cut {
         Some((start, end)) => mask_cut_short(format!("{}{MASK}{}", &text[..start], &text[end..]).into(), secret),
         None => text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(command: &[&str]) -> Secrets {
+        let mut secrets = Secrets::default();
+        secrets.add_arguments(&Vec::from_iter(command.iter().map(|word| word.to_string())));
+        secrets
+    }
+
+    #[test]
+    fn only_tokens_for_paging_are_exempt() {
+        for name in
+            ["NEXTCLOUD_PASSWORD", "NEXTAUTH_SECRET", "PAGERDUTY_API_TOKEN", "PAGE_ACCESS_TOKEN", "bypass-token"]
+        {
+            assert!(is_secret_name(name), "{name}");
+        }
+        for name in ["nextPageToken", "page_token", "NextToken", "progressToken", "continuationToken", "bypass"] {
+            assert!(!is_secret_name(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_command_gives_up_no_credential() {
+        let commands: [&[&str]; 8] = [
+            &["--stripe-key", "abc123xyz"],
+            &["--stripe-key=abc123xyz"],
+            &["--authorization", "Token abc123xyz"],
+            &["--cookie=session=abc123xyz"],
+            &["--header=X-Auth: Token abc123xyz"],
+            &["-H", "X-Tenant: abc123xyz"],
+            &["-e", "NEXTCLOUD_PASSWORD=abc123xyz"],
+            &["--env=STRIPE_KEY=abc123xyz"],
+        ];
+        for command in commands {
+            assert_eq!(of(command).mask("abc123xyz"), MASK, "{command:?}");
+        }
+        assert!(of(&["--no-auth", "server.js", "--use-auth", "--verbose", "--mode=token", "folder"]).is_empty());
+    }
+
+    #[test]
+    fn what_a_log_may_hold_by_chance_is_masked_but_proves_nothing() {
+        let secrets = of(&["postgres://postgres:postgres@db/x", "--sort-key", "created_at", "--token", "abc123xyz"]);
+        assert_eq!(secrets.mask("postgres, by created_at"), "***, by ***");
+        assert!(!secrets.has_credential("postgres, by created_at") && secrets.has_credential("abc123xyz"));
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Past this, a rule's further subjects count as one.
-const MAX_SUBJECTS: usize = 200;
+pub const MAX_SUBJECTS: usize = 200;
 pub const MAX_PHRASE: usize = 240;
 
 #[derive(Clone, Default)]
@@ -46,7 +46,7 @@ impl Tally {
     }
 
     pub fn has(&self, rule: usize, subject: &str) -> bool {
-        self.findings.get(&rule).is_some_and(|subjects| subjects.contains_key(subject))
+        self.findings.get(&rule).is_some_and(|subjects| subjects.contains_key(&shorten(subject, MAX_PHRASE)))
     }
 
     pub fn broken(&mut self, rule: usize, subject: &str, outcome: Outcome, finding: impl FnOnce() -> Finding) {
@@ -108,5 +108,17 @@ impl Tally {
             None => (Outcome::NotExercised, rule.need.hint.to_owned()),
         };
         vec![result(outcome, "", reason, None)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_subject_is_recognised() {
+        let (mut tally, subject) = (Tally::default(), "x".repeat(2 * MAX_PHRASE));
+        tally.broken(0, &subject, Outcome::Fail, Finding::default);
+        assert!(tally.has(0, &subject));
     }
 }

@@ -48,7 +48,7 @@ proptest! {
 #[test]
 fn an_event_keeps_its_own_id_and_joins_its_data() {
     let frames = events(b": hello\r\nid: 1\r\ndata:\r\n\r\ndata: {\ndata:}\n\ndata: cut".chunks(usize::MAX));
-    let seen: Vec<_> = frames.iter().map(|it| (it.bytes.as_slice(), it.fields().unwrap())).collect();
+    let seen: Vec<_> = frames.iter().map(|it| (it.bytes.as_slice(), it.framing.fields().unwrap())).collect();
     assert_eq!((seen[0].0, seen[0].1.id.as_deref()), (&b""[..], Some("1")));
     assert_eq!((seen[1].0, seen[1].1.id.as_deref()), (&b"{\n}"[..], None));
     assert!(seen[2].1.unfinished);
@@ -85,4 +85,11 @@ fn a_repeated_key_is_found_only_at_its_path() {
     let text = br#"{"a":{"x":1,"y":2,"x":3},"b":{"x":1}}"#;
     assert_eq!(duplicate_key(text, &["a"]).as_deref(), Some("x"));
     assert_eq!(duplicate_key(text, &["b"]), None);
+}
+
+#[test]
+fn a_batch_with_a_cut_emoji_keeps_its_members() {
+    let reading = read(br#"[{"id":1,"result":{"text":"\ud83d"}},{"id":2,"result":3}]"#.to_vec());
+    assert!(reading.partial && reading.defect.is_none());
+    assert_eq!(reading.values, [json!([{"id": 1, "result": {}}, {"id": 2, "result": 3}])]);
 }

@@ -136,6 +136,7 @@ fn note_limits(server: &Server, revision: Revision) {
     if ledger.catalog(revision).is_overfull {
         server.note(revision, OVERFULL);
     }
+    ledger.catalog(revision).unusable_schemas().into_iter().for_each(|note| server.note(revision, note));
     if allowance.is_spent() {
         server.note(revision, format!("{}, so some cases did not run", Limit::Allowance));
     } else if allowance.is_low() {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::pointer::JSON;
 use crate::{
-    protocol::{elements, members, pointer_step, same_id},
+    protocol::{elements, is_integer, members, pointer_step, same_id},
     shorten,
 };
 
@@ -98,9 +98,7 @@ fn holds(operator: &str, operand: &Value, actual: Option<&Value>) -> bool {
     let Some(actual) = actual else { return operator == "$exists" && *operand == false };
     match (operator, actual, operand.as_str()) {
         ("$exists", ..) => *operand == true,
-        ("$type", _, Some(kind)) => {
-            kind == type_name(actual) || (kind == "integer" && (actual.is_i64() || actual.is_u64()))
-        }
+        ("$type", _, Some(kind)) => kind == type_name(actual) || (kind == "integer" && is_integer(actual)),
         ("$contains", Value::String(text), Some(part)) => text.contains(part),
         ("$contains", _, _) => elements(actual).iter().any(|item| mismatch(operand, Some(item), "").is_none()),
         ("$matches", Value::String(text), Some(pattern)) => Regex::new(pattern).is_ok_and(|it| it.is_match(text)),

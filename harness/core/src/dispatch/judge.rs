@@ -237,7 +237,7 @@ fn evidence(excerpter: &Excerpter, breach: &Breach, scene: &Scene, focus: Focus)
         (None, None) => None,
         (base, within) => Some(format!("{}{}", base.unwrap_or_default(), within.unwrap_or_default())),
     };
-    let mut excerpts: Vec<_> = breach.probes.iter().flat_map(|probe| probe.excerpts(excerpter.secrets)).collect();
+    let mut excerpts: Vec<_> = breach.probes.iter().flat_map(|probe| excerpter.probe(probe)).collect();
     let cited = breach.cited.iter().filter_map(|send| scene.ledger.exchange(*send));
     for earlier in cited.filter(|it| focus.exchange.is_none_or(|own| own.id != it.id)) {
         excerpts.push(excerpter.request(earlier));

@@ -40,7 +40,15 @@ impl Dispatcher {
         let answered = exchange.result().map(|result| result["protocolVersion"].as_str().unwrap_or(offered));
         if (repeated || exchange.request.is_legal()) && self.ledger.handshakes.len() < MAX_HANDSHAKES {
             let (offered, answered) = (offered.to_owned(), answered.map(str::to_owned));
-            self.ledger.handshakes.push(Handshake { send, offered, answered, repeated, session: session.clone() });
+            let lacks_version = exchange.result().is_some_and(|result| !result["protocolVersion"].is_string());
+            self.ledger.handshakes.push(Handshake {
+                send,
+                offered,
+                answered,
+                lacks_version,
+                repeated,
+                session: session.clone(),
+            });
         }
         let (Some(result), false) = (exchange.result(), repeated) else { return };
         let Some(connection) = self.ledger.connections.get_mut(&exchange.connection) else { return };

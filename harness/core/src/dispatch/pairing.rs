@@ -46,7 +46,8 @@ impl<'a> Place<'a> {
         let candidates = || self.home().into_iter().chain(self.pending().rev()).chain(self.recent());
         let owner = if message["method"] == "notifications/progress" {
             let token = params.get("progressToken")?;
-            candidates().find(|it| it.meta("progressToken").is_some_and(|own| same_id(own, token)))
+            let tasks = self.ledger.task_calls().filter(|it| it.connection == self.connection.id);
+            candidates().chain(tasks).find(|it| it.meta("progressToken").is_some_and(|own| same_id(own, token)))
         } else if self.home().is_some() {
             self.home()
         } else if let Some(id) = params["_meta"].get(meta::SUBSCRIPTION_ID) {

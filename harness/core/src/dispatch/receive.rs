@@ -34,7 +34,7 @@ impl Dispatcher {
             Framing::Body | Framing::Event(_) => vec![wire::read(bytes)],
         };
         for reading in readings {
-            let fields = if let Framing::Event(fields) = &framing { Some(fields) } else { None };
+            let fields = framing.fields();
             let earlier = fields.and_then(|it| self.ledger.connection(connection).events.get(it.id.as_ref()?).copied());
             let carrier = stream.and_then(|send| self.ledger.exchange(send));
             let arrival = Arrival { reading: &reading, framing: &framing, carrier, earlier };

@@ -43,6 +43,25 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// For each reason why schemas of tools could not be used, a note that names the first.
+    pub fn unusable_schemas(&self) -> Vec<String> {
+        const MAX_NOTES: usize = 5;
+        let mut tools = Vec::from_iter(&self.tools);
+        tools.sort_by_key(|(name, _)| *name);
+        let mut by_reason = std::collections::BTreeMap::new();
+        for (name, tool) in tools {
+            for (member, schema) in [("inputSchema", Some(&tool.input)), ("outputSchema", tool.output.as_ref())] {
+                let Some(reason) = schema.and_then(UserSchema::unusable) else { continue };
+                by_reason.entry((member, reason)).or_insert((name, 0)).1 += 1;
+            }
+        }
+        let notes = by_reason.into_iter().take(MAX_NOTES).map(|((member, reason), (name, count))| {
+            let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+            format!("nothing was judged by the {member} of {name}{others}: {reason}")
+        });
+        notes.collect()
+    }
+
     /// `twin` is the same tool at another revision, whose compiled schemas can be shared.
     pub(crate) fn add(&mut self, list: List, key: &str, item: &Value, twin: Option<Rc<Tool>>) {
         if matches!(list, List::Resources | List::Templates) {

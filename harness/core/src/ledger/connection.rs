@@ -55,6 +55,8 @@ pub struct Connection {
     heard_bytes: usize,
     /// Older ones have been pushed out of `heard`.
     pub has_forgotten: bool,
+    /// The ledger has let go of a call whose work outlasts its reply: a task, or an elicitation that it required.
+    pub has_forgotten_work: bool,
     pub events: HashMap<String, SeenEvent>,
     pub pipe_closed: Option<(Pipe, Moment)>,
     pub ending: Option<Ending>,
@@ -100,6 +102,7 @@ impl Connection {
             heard: VecDeque::new(),
             heard_bytes: 0,
             has_forgotten: false,
+            has_forgotten_work: false,
             events: HashMap::new(),
             pipe_closed: None,
             ending: None,
@@ -113,6 +116,11 @@ impl Connection {
     /// The server's recent messages with this method, oldest first.
     pub fn heard<'a>(&'a self, method: &'a str) -> impl DoubleEndedIterator<Item = &'a Message> {
         self.heard.iter().map(Rc::as_ref).filter(move |message| message.method() == method)
+    }
+
+    /// Whether `heard` still has all that came after that moment.
+    pub fn remembers_since(&self, moment: Moment) -> bool {
+        !self.has_forgotten || self.heard.front().is_some_and(|oldest| oldest.at <= moment)
     }
 
     /// How the server ended, if the client had not asked it to.

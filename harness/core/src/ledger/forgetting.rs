@@ -1,7 +1,10 @@
 //! Taking exchanges into the ledger, and letting old ones go.
 
 use super::{Exchange, Ledger};
-use crate::event::{ConnectionId, SendId};
+use crate::{
+    event::{ConnectionId, SendId},
+    protocol::code,
+};
 
 /// Memory stays flat: past either bound, the oldest settled exchanges are forgotten.
 const MAX_EXCHANGES: usize = 4096;
@@ -57,7 +60,9 @@ impl Ledger {
         if let Some(forgotten) = self.exchanges.remove(&send) {
             self.bytes_held -= forgotten.bytes_held;
             self.questions.remove(&(forgotten.question, send));
-            self.task_calls.remove(&send);
+            if self.task_calls.remove(&send) || forgotten.code() == Some(code::URL_ELICITATION_REQUIRED) {
+                self.connections.entry(forgotten.connection).and_modify(|it| it.has_forgotten_work = true);
+            }
         }
     }
 }

@@ -49,6 +49,8 @@ pub struct Handshake {
     pub offered: String,
     /// The version in the result; `None` for a refusal.
     pub answered: Option<String>,
+    /// The result has no `protocolVersion`, so `answered` is only what the client goes on with.
+    pub lacks_version: bool,
     /// The connection was initialized already, so the server owed no proper answer.
     pub repeated: bool,
     pub session: Option<String>,

@@ -17,12 +17,11 @@ use crate::{
     ledger::{Exchange, Flaw, Form, Kind, Ledger},
     protocol::same_id,
     shorten,
+    tally::{MAX_PHRASE, MAX_SUBJECTS},
 };
 
 pub const CLIENT_RULE: &str = "client/valid-messages";
 const REQUIREMENT: &str = "The client, not the server, is at fault: it must send only what the protocol allows.";
-const MAX_SUBJECTS: usize = 200;
-const MAX_PHRASE: usize = 240;
 
 #[derive(Default)]
 pub struct ClientFaults(BTreeMap<(Revision, &'static str, String), RuleResult>);

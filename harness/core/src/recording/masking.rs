@@ -6,7 +6,10 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use regex::{Captures, Regex};
 
 use super::entry::Body;
-use crate::{MASK, Secrets, is_secret_name, secrets::looks_like_credential};
+use crate::{
+    MASK, Secrets,
+    secrets::{holds_credential, looks_like_credential},
+};
 
 /// Tokens rotate, so only the latest are looked for in what follows.
 const MAX_LEARNED: usize = 32;
@@ -99,9 +102,4 @@ impl Masker {
         self.secrets = self.given.clone();
         self.learned.iter().for_each(|value| self.secrets.add_named("authorization", value));
     }
-}
-
-fn holds_credential(name: &str) -> bool {
-    let lower = name.to_ascii_lowercase();
-    is_secret_name(name) || ["authorization", "cookie", "-key", "-auth"].iter().any(|end| lower.ends_with(end))
 }

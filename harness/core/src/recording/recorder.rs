@@ -143,7 +143,7 @@ impl Recorder {
     }
 
     fn frame(&mut self, stream: Option<u64>, frame: Frame) -> Logged {
-        let is_endpoint = frame.fields().is_some_and(|it| it.name.as_deref() == Some("endpoint"));
+        let is_endpoint = frame.framing.fields().is_some_and(|it| it.name.as_deref() == Some("endpoint"));
         let bytes =
             if is_endpoint { self.masker.path(&String::from_utf8_lossy(&frame.bytes)).into() } else { frame.bytes };
         Logged::Frame { stream, body: self.masker.body(bytes), framing: frame.framing }

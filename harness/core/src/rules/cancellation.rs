@@ -146,7 +146,10 @@ fn unanswered_once_cancelled(call: &Exchange, scene: &Scene) -> Judgement {
         scene.twins(call).filter(|it| it.cancelled.is_none() && it.succeeded()).filter_map(Exchange::took).min()?;
     // Any later, and the response may have been on its way already.
     let remaining = usual.checked_sub(cancelled.since(call.sent)).filter(|remaining| *remaining > IN_FLIGHT / 2)?;
-    let Some(reply) = call.reply() else { return held() };
+    let Some(reply) = call.reply() else {
+        // Silence shows something only if the server went on answering until the response was due.
+        return given(scene.connection.last_reply?.since(cancelled) >= remaining).and(held());
+    };
     let reports = |it: &Exchange| it.related(PROGRESS).count();
     let stopped_reporting = reports(call) > 0 && scene.twins(call).any(|it| reports(it) > reports(call));
     let ran_to_its_end = call.succeeded() && (!stopped_reporting || reply.at.since(cancelled) > remaining / 2);

@@ -152,15 +152,19 @@ fn list_changes_told(scene: &Scene, list: List) -> Judgement {
 fn told(scene: &Scene, method: &str, uri: &str, from: Moment, to: Moment) -> Judgement {
     let is_timely = |it: &Message| it.at > from && it.at.since(to) < LONGEST_DELAY;
     let is_it = |it: &Message| is_timely(it) && it.params()["uri"].as_str().is_none_or(|own| own.starts_with(uri));
-    let expect = |was_told| require(was_told, format_args!("{method} after the change"), "none");
+    let expect = |was_told| {
+        given(was_told || scene.connection.remembers_since(from))?;
+        require(was_told, format_args!("{method} after the change"), "none")
+    };
     if scene.revision.is_stateless() {
         return all(scene.history().filter(|it| it.was_open_at(to) && it.cancelled.is_none_or(|at| at > to)).map(
             |listen| {
                 let granted = &listen.acknowledgment().filter(|it| it.at < from)?.params()["notifications"];
                 // A notification that lacks its subscription id has a rule of its own.
-                let is_unclaimed = |it: &Message| is_it(it) && !scene.owner(it).is_some_and(Exchange::is_listen);
+                let may_be_its =
+                    |it: &Message| is_it(it) && scene.owner(it).is_none_or(|by| by.id == listen.id || !by.is_listen());
                 given(covers(granted, method, uri) && covers(&listen.params()["notifications"], method, uri))
-                    .and(expect(listen.related(method).any(is_it) || scene.connection.heard(method).any(is_unclaimed)))
+                    .and(expect(listen.related(method).any(is_it) || scene.connection.heard(method).any(may_be_its)))
             },
         ));
     }

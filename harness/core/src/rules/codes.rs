@@ -2,7 +2,8 @@
 
 use super::prelude::*;
 
-const STANDARD: [i64; 5] = [-32700, -32600, -32601, -32602, -32603];
+const STANDARD: [i64; 5] =
+    [code::PARSE_ERROR, code::INVALID_REQUEST, code::METHOD_NOT_FOUND, code::INVALID_PARAMS, code::INTERNAL_ERROR];
 const RETIRED: [i64; 2] = [code::RESOURCE_NOT_FOUND, code::URL_ELICITATION_REQUIRED];
 /// A message longer than this is a dump, whatever it holds.
 const LONGEST_SENTENCE: usize = 1000;

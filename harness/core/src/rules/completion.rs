@@ -51,6 +51,7 @@ pub const RULES: &[Rule] = &[
         .needs(need::COMPLETIONS)
         .on(Exchange(|request, scene| {
             given(request.method() == METHOD && request.is_only(Flaw::UnknownPrompt) && !scene.lacks_method(request))?;
+            given(!scene.may_be_new(List::Prompts, request))?;
             refused_with(request, code::INVALID_PARAMS)
         })),
     Rule::should("completion/missing-argument-error", since(V2025_03_26), "server/utilities/completion#error-handling")

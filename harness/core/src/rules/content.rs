@@ -6,7 +6,7 @@ use base64::{
 };
 use iri_string::types::{IriStr, UriStr};
 
-use super::prelude::*;
+use super::{prelude::*, texts::is_iso_8601};
 
 pub const RULES: &[Rule] = &[
     Rule::must("resources/blob-base64", ALL, "server/resources#security-considerations")
@@ -160,17 +160,4 @@ fn is_media_type(text: &str) -> bool {
         .next()
         .and_then(|it| it.trim().split_once('/'))
         .is_some_and(|(kind, sub)| is_name(kind) && is_name(sub))
-}
-
-/// Lenient, since ISO 8601 has many forms: a plausible date, then only the characters of a time.
-fn is_iso_8601(text: &str) -> bool {
-    let (date, time) = text.split_once(['T', 't', ' ']).unwrap_or((text, ""));
-    let digits = date.replace(['-', 'W'], "");
-    let is_plausible = match (digits.len(), digits.parse::<u32>()) {
-        (8, Ok(number)) => (1..=12).contains(&(number / 100 % 100)) && (1..=31).contains(&(number % 100)),
-        (4 | 6 | 7, Ok(_)) => true,
-        _ => false,
-    };
-    let starts_with_year = date.get(..4).is_some_and(|year| year.parse::<u16>().is_ok());
-    is_plausible && starts_with_year && time.chars().all(|it| it.is_ascii_digit() || ":.,+-Zz".contains(it))
 }

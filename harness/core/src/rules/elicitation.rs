@@ -2,13 +2,14 @@
 
 use iri_string::types::IriStr;
 use mcp_assay_schema::{Dialect, UserSchema, Verdict};
+use url::Url;
 
 use super::{
     input::{answers, shrugged_off},
     prelude::*,
+    texts::is_sensitive,
 };
 use crate::{
-    is_secret_name,
     ledger::{Connection, Input},
     protocol::{CANARY_SECRET, pointer_step},
     secrets::looks_like_credential,
@@ -61,14 +62,7 @@ pub const RULES: &[Rule] = &[
         .says("Elicitation URLs use HTTPS outside development.")
         .how("Needs a tool that elicits by URL; exempt loopback hosts and local test servers.")
         .needs(need::ASKS)
-        .on(Part(|part, _| {
-            url(part, |url| {
-                let url = IriStr::new(url).ok()?;
-                let host = url.authority_components().map_or("", |authority| authority.host());
-                let is_loopback = host.ends_with("localhost") || host.starts_with("127.") || host == "[::1]";
-                require(is_loopback || url.scheme_str().eq_ignore_ascii_case("https"), "https", url.scheme_str())
-            })
-        })),
+        .on(Part(|part, _| url(part, is_secure))),
     Rule::must("elicitation/url-no-user-data", since(V2025_11_25), "client/elicitation#safe-url-handling")
         .says("An elicitation URL contains no credentials or personal data of the user.")
         .how(
@@ -82,14 +76,10 @@ pub const RULES: &[Rule] = &[
                 if url.contains(CANARY_SECRET) || scene.secrets.has_credential(url) {
                     return broken(expected, "a credential that the client supplied");
                 }
-                let query = url.split_once('?').map_or("", |(_, query)| query);
-                let is_personal = |(name, value): (&str, &str)| {
-                    ["password", "access_token", "api_key", "apikey", "ssn"].contains(&name)
-                        || value.contains('@')
-                        || value.contains("%40")
-                };
-                let is_suspect = query.split('&').filter_map(|pair| pair.split_once('=')).any(is_personal)
-                    || looks_like_credential(url);
+                let names = ["password", "access_token", "api_key", "apikey", "ssn"];
+                let has_personal =
+                    |url: Url| url.query_pairs().any(|(name, value)| names.contains(&&*name) || value.contains('@'));
+                let is_suspect = Url::parse(url).is_ok_and(has_personal) || looks_like_credential(url);
                 require(!is_suspect, expected, "something shaped like them").at_most(Warn)
             })
             // The excerpt would spread what the finding is about.
@@ -147,6 +137,7 @@ pub const RULES: &[Rule] = &[
     .on(Message(|notice, scene| {
         let id = notice.params().get("elicitationId").filter(|_| notice.method() == COMPLETE)?;
         given(scene.ledger.connections().any(|it| was_given(id, it, scene)))?;
+        given(was_given(id, scene.connection, scene) || remembers_all(scene.connection))?;
         require(
             was_given(id, scene.connection, scene),
             "it goes only to the client that was asked",
@@ -163,8 +154,9 @@ pub const RULES: &[Rule] = &[
     .needs(need::ASKS)
     .on(Message(|notice, scene| {
         let id = notice.params().get("elicitationId").filter(|id| notice.method() == COMPLETE && id.is_string())?;
-        require(scene.ledger.connections().any(|it| was_given(id, it, scene)), "the id of an elicitation", id)
-            .at("/params/elicitationId")
+        let is_known = scene.ledger.connections().any(|it| was_given(id, it, scene));
+        given(is_known || scene.ledger.connections().all(remembers_all))?;
+        require(is_known, "the id of an elicitation", id).at("/params/elicitationId")
     })),
     Rule::must(
         "elicitation/required-error-only-for-url",
@@ -246,11 +238,7 @@ fn url(part: &Part, judge: impl Fn(&str) -> Judgement) -> Judgement {
 
 fn asks_for_no_secret(part: &Part, _: &Scene) -> Judgement {
     all(members(&form(part)?["requestedSchema"]["properties"]).map(|(name, field)| {
-        let is_payment = ["cardnumber", "creditcard", "cvv", "cvc", "pin", "ssn"]
-            .contains(&&*name.replace(['_', '-'], "").to_ascii_lowercase());
-        let is_secret = field["type"] != "boolean"
-            && ((is_secret_name(name) && name != "key") || is_payment || field["format"] == "password");
-        require(!is_secret, "no secret in a form", format_args!("{name:?} looks like one"))
+        require(!is_sensitive(name, field), "no secret in a form", format_args!("{name:?} looks like one"))
             .at(format_args!("/params/requestedSchema/properties/{}", pointer_step(name)))
             .at_most(Warn)
     }))
@@ -266,6 +254,10 @@ fn was_given(id: &Value, connection: &Connection, scene: &Scene) -> bool {
     };
     connection.heard(METHOD).any(|ask| ask.params()["elicitationId"] == *id)
         || in_errors().any(|it| it["elicitationId"] == *id)
+}
+
+fn remembers_all(connection: &Connection) -> bool {
+    !connection.has_forgotten && !connection.has_forgotten_work
 }
 
 fn was_turned_down(exchange: &Exchange) -> bool {

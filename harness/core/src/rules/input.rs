@@ -86,9 +86,8 @@ pub const RULES: &[Rule] = &[
                         .iter()
                         .find(|it| it.kind == Kind::Request && !["ping", "roots/list"].contains(&it.method()))?;
                     given(call.reply()?.at.since(ask.at) > IN_FLIGHT)?;
-                    let answers_it =
-                        |it: &&Exchange| it.request.form == Form::Response && it.request.json["id"] == ask.json["id"];
-                    given(scene.history().find(answers_it).is_none_or(|answer| Some(answer.sent) > call.settled))?;
+                    given(scene.connection.remembers_since(ask.at))?;
+                    given(scene.answer_to(ask).is_none_or(|answer| Some(answer.sent) > call.settled))?;
                     // On a shared channel the request may be another call's, so any cancellation of that time will do.
                     let gave_up = call.reply()?.at;
                     let is_timely = |it: &Message| it.at > ask.at && it.at.since(gave_up) < IN_FLIGHT;
@@ -114,6 +113,7 @@ pub const RULES: &[Rule] = &[
     .on(Message(|notice, scene| {
         let id = notice.params().get("requestId").filter(|_| notice.method() == CANCELLED)?;
         let is_own = scene.connection.heard.iter().any(|it| it.kind == Kind::Request && same_id(&it.json["id"], id));
+        given(is_own || !scene.connection.has_forgotten)?;
         require(is_own, "the id of one of the server's own requests", id).at("/params/requestId")
     })),
     Rule::should(
@@ -169,10 +169,7 @@ pub fn answers(exchange: &Exchange) -> impl Iterator<Item = &Value> {
 
 /// Whether the client has answered a request from the server, or the server has cancelled it.
 pub fn is_over(ask: &Message, scene: &Scene) -> bool {
-    let answers_it = |it: &Exchange| {
-        it.request.form == Form::Response && it.sent > ask.at && it.request.json["id"] == ask.json["id"]
-    };
-    scene.history().any(answers_it)
+    scene.answer_to(ask).is_some()
         || cancellation_of(ask, scene).is_some()
         || scene.owner(ask).is_some_and(|it| it.fate.is_some() || it.cancelled.is_some())
 }

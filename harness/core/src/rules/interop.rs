@@ -117,6 +117,7 @@ fn keeps(agreed: Agreed, name: &str, call: &Exchange, scene: &Scene) -> Judgemen
             };
             given(was_asked && (call.request.http.is_none() || call.has_event_stream()))?;
             let count = scene.connection.heard(method).filter(|it| it.at > call.sent).count();
+            given(count >= 3 || scene.connection.remembers_since(call.sent))?;
             require(count >= 3, format_args!("three of {method}"), count)
         }
         Asks(method) => {

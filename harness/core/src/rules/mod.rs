@@ -40,6 +40,7 @@ mod shapes;
 mod streams;
 mod subscriptions;
 mod tasks;
+mod texts;
 mod tool_calls;
 mod tool_definitions;
 mod tool_design;

@@ -11,11 +11,12 @@ pub const RULES: &[Rule] = &[
              legal.",
         )
         .needs(need::SLOW)
-        .on(Message(|progress, _| {
+        .on(Message(|progress, scene| {
             let token = progress
                 .params()
                 .get("progressToken")
                 .filter(|it| progress.method() == PROGRESS && is_request_id(it))?;
+            given(progress.about.is_some() || !scene.connection.has_forgotten_work)?;
             require(progress.about.is_some(), "a token that a request supplied", token).at("/params/progressToken")
         })),
     Rule::must("progress/increases", ALL, "basic/patterns/progress#progress-flow")

@@ -32,6 +32,7 @@ pub const RULES: &[Rule] = &[
                     && request.is_only(Flaw::UnknownPrompt)
                     && !scene.lacks_method(request),
             )?;
+            given(!scene.may_be_new(List::Prompts, request))?;
             refused_with(request, code::INVALID_PARAMS)
         })),
     Rule::should("prompts/missing-argument-error", ALL, "server/prompts#error-handling")

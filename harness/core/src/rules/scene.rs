@@ -5,8 +5,12 @@ use serde_json::Value;
 
 use crate::{
     Secrets,
-    ledger::{Catalog, Connection, Exchange, Fate, Kind, Ledger, Listing, Message, Moment, SeenEvent, Tool, digest},
-    protocol::{List, code, declares, elements},
+    event::Transport,
+    ledger::{
+        Catalog, Connection, Exchange, Fate, Form, Kind, Ledger, Listing, Message, Moment, SeenEvent, Tool, digest,
+    },
+    protocol::{INVENTED, List, code, declares, elements, same_id},
+    secrets::holds_credential,
     wire::{Framing, Reading, SseFields},
 };
 
@@ -84,6 +88,29 @@ impl<'a> Scene<'a> {
         exchange.code() == Some(code::METHOD_NOT_FOUND) && !self.catalog().served.contains(exchange.method())
     }
 
+    /// Whether the unlisted tool or prompt that was served may have appeared since the listing.
+    pub fn may_be_new(&self, list: List, request: &Exchange) -> bool {
+        let name = request.name().or(request.params()["ref"]["name"].as_str());
+        let may_go_unheard = self.connection.transport == Transport::Http || self.revision.is_stateless();
+        let may_change = || self.declares(&format!("{}.listChanged", list.capability())) == Some(true);
+        request.result().is_some()
+            && name.is_some_and(|name| !name.contains(INVENTED))
+            && (self.connection.heard(&list.changed()).next().is_some() || (may_go_unheard && may_change()))
+    }
+
+    /// Whether nothing can tell the server who sent a request. Any setting that we mask may.
+    pub fn is_anonymous(&self, exchange: &Exchange) -> bool {
+        let mut headers = exchange.request.http.iter().flat_map(|head| &head.headers.0);
+        self.secrets.is_empty() && !headers.any(|(name, _)| holds_credential(name))
+    }
+
+    /// The client's response to a request from the server.
+    pub fn answer_to(&self, ask: &Message) -> Option<&'a Exchange> {
+        self.history().find(|it| {
+            it.sent > ask.at && it.request.form == Form::Response && same_id(&it.request.json["id"], &ask.json["id"])
+        })
+    }
+
     /// Whether the server refused `initialize`, and so is of the stateless era only.
     pub fn is_stateless_only(&self) -> bool {
         self.ledger.speaks_handshake() == Some(false)
@@ -121,7 +148,7 @@ pub struct Arrival<'a> {
 
 impl Arrival<'_> {
     pub fn event(&self) -> Option<&SseFields> {
-        if let Framing::Event(fields) = self.framing { Some(fields) } else { None }
+        self.framing.fields()
     }
 
     /// An event that was seen before, sent again on a resumed stream.
@@ -183,6 +210,6 @@ impl<'a> Part<'a> {
 
     pub fn item_subject(&self) -> Option<String> {
         let Role::Item(list) = self.role else { return None };
-        Some(format!("{} {}", list.noun(), self.value[list.key()].as_str()?))
+        list.subject(self.value)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::prelude::*;
+use super::{prelude::*, texts::differing_bytes};
 
 /// Ids of sixteen random hexadecimal digits, or 64 bits, differ in at least this many places.
 const MIN_RANDOM_CHARACTERS: usize = 12;
@@ -29,10 +29,7 @@ pub const RULES: &[Rule] = &[
             let issued: Vec<_> = first.filter_map(|it| Some((it.send, it.session.as_deref()?))).collect();
             let (&(send, last), others) = issued.split_last().filter(|(_, others)| others.len() >= 2)?;
             let is_repeated = issued.iter().map(|(_, id)| id).collect::<HashSet<_>>().len() < issued.len();
-            let differing = |other: &str| {
-                last.bytes().zip(other.bytes()).filter(|(a, b)| a != b).count() + last.len().abs_diff(other.len())
-            };
-            let most = others.iter().map(|(_, other)| differing(other)).max()?;
+            let most = others.iter().map(|(_, other)| differing_bytes(last, other)).max()?;
             match most {
                 _ if is_repeated => broken("a new id for each session", "the same id twice"),
                 ..MIN_RANDOM_CHARACTERS => {

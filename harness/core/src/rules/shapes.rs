@@ -259,7 +259,7 @@ fn result(request: &Exchange, method: &str) -> Judgement {
 
 fn item_subject(list: List, result: &Value, pointer: &str) -> Option<String> {
     let index: usize = pointer.split('/').nth(2)?.parse().ok()?;
-    Some(format!("{} {}", list.noun(), result[list.member()][index][list.key()].as_str()?))
+    list.subject(&result[list.member()][index])
 }
 
 /// Members that every result or notification has are judged once, not again for each type.

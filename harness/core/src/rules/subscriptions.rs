@@ -7,7 +7,7 @@ use crate::protocol::{capability_of, pointer_step};
 
 const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 /// Each member of a filter, with the notification that it asks for.
-pub const FILTERS: [(&str, &str); 4] = [
+const FILTERS: [(&str, &str); 4] = [
     ("toolsListChanged", "notifications/tools/list_changed"),
     ("promptsListChanged", "notifications/prompts/list_changed"),
     ("resourcesListChanged", "notifications/resources/list_changed"),

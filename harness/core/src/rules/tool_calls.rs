@@ -1,19 +1,8 @@
 //! Calling tools: unknown names, invalid arguments, failures and structured output.
 
-use mcp_assay_schema::Verdict;
+use mcp_assay_schema::{NEWER_THAN_DRAFT_7, Verdict};
 
 use super::prelude::*;
-
-/// Keywords that a validator of draft-07 would pass over.
-const NEWER_KEYWORDS: [&str; 7] = [
-    "prefixItems",
-    "dependentRequired",
-    "dependentSchemas",
-    "unevaluatedProperties",
-    "unevaluatedItems",
-    "minContains",
-    "maxContains",
-];
 
 pub const RULES: &[Rule] = &[
     Rule::implied("tools/unknown-tool-error", ALL, "server/tools#error-handling")
@@ -25,7 +14,11 @@ pub const RULES: &[Rule] = &[
         .needs(need::TOOLS)
         .on(Exchange(|call, scene| {
             given(call.is_only(Flaw::UnknownTool) && !scene.lacks_method(call))?;
-            given(!(call.succeeded() && listed_in_another_case(call, scene)))?;
+            if listed_in_another_case(call, scene) {
+                given(!call.succeeded())?;
+            } else {
+                given(!scene.may_be_new(List::Tools, call))?;
+            }
             refused_with(call, code::INVALID_PARAMS).at_most_if(call.was_refused(), Advice)
         })),
     Rule::should("tools/name-case-sensitive", since(V2025_11_25), "server/tools#tool-names")
@@ -60,15 +53,15 @@ pub const RULES: &[Rule] = &[
     Rule::must("tools/input-validated", ALL, "server/tools#security-considerations")
         .says("The server validates tool arguments and does not run a tool on invalid ones.")
         .how(
-            "Break the inputSchema of a permitted tool; isError and a JSON-RPC error both pass. Running without a \
-             required argument, or with an object or array in its place, fails. Other values may have been \
-             coerced and get a warning; ignored extras get advice.",
+            "Break the inputSchema of a permitted tool; isError and a JSON-RPC error both pass, unless valid \
+             arguments fare the same. Running without a required argument, or with an object or array in its place, \
+             fails. Other values may have been coerced and get a warning; ignored extras get advice.",
         )
         .needs(need::CALL)
         .on(Exchange(|call, scene| {
-            given(has_invalid_arguments(call) && call.was_decided() && call.input_required().is_none())?;
+            given(has_invalid_arguments(call) && call.was_decided())?;
             if !call.succeeded() || admits_failure(call) {
-                return held();
+                return refused_for_its_arguments(call, scene);
             }
             let (tool, arguments) = (scene.tool(call)?, call.params().get("arguments")?);
             let Verdict::Invalid(violations) = tool.input.validate(arguments) else { return None };
@@ -104,10 +97,13 @@ pub const RULES: &[Rule] = &[
         .needs(need::CALL)
         .on(Exchange(|call, scene| {
             given(has_invalid_arguments(call) && call.was_decided() && needs_newer_dialect(call, scene))?;
+            if !call.succeeded() || admits_failure(call) {
+                return refused_for_its_arguments(call, scene);
+            }
             // A server that checks nothing has one fault, not two.
             let is_control = |it: &Exchange| has_invalid_arguments(it) && it.name() == call.name() && !it.succeeded();
             given(scene.everywhere().any(is_control))?;
-            require(!call.succeeded() || admits_failure(call), "a refusal under JSON Schema 2020-12", "the tool ran")
+            broken("a refusal under JSON Schema 2020-12", "the tool ran")
         })),
     Rule::implied("tools/invalid-arguments-protocol-error", until(V2025_06_18), "server/tools#error-handling")
         .says("Invalid tool arguments are reported as a JSON-RPC error (-32602).")
@@ -128,7 +124,7 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::CALL)
         .on(Exchange(|call, _| {
-            given(has_invalid_arguments(call) && call.was_decided() && call.input_required().is_none())?;
+            given(has_invalid_arguments(call) && call.was_decided())?;
             given((!call.succeeded() || admits_failure(call)) && !is_routing_error(call))?;
             require(call.is_tool_error(), "a result with isError, which a model can read", call.outcome())
                 .at_most_if(call.code() == Some(code::INVALID_PARAMS), Advice)
@@ -227,8 +223,22 @@ pub const RULES: &[Rule] = &[
         })),
 ];
 
+/// A call that has become a task or asks for input may yet be refused.
 fn has_invalid_arguments(call: &Exchange) -> bool {
-    call.is_only(Flaw::InvalidArguments)
+    call.is_only(Flaw::InvalidArguments) && call.task_handle().is_none() && call.input_required().is_none()
+}
+
+/// Holds if the refusal is due to the arguments, which it is not if valid ones fare the same.
+fn refused_for_its_arguments(call: &Exchange, scene: &Scene) -> Judgement {
+    fn answer(call: &Exchange) -> (Option<i64>, Option<&str>) {
+        (call.code(), call.complaint().or_else(|| call.result()?["content"][0]["text"].as_str()))
+    }
+    given((call.reply().is_some() || call.status() == Some(400)) && !is_routing_error(call))?;
+    given(call.code() != Some(code::METHOD_NOT_FOUND))?;
+    let is_control = |it: &Exchange| it.is_sound_call("tools/call") && it.name() == call.name() && it.reply().is_some();
+    let fares_otherwise = |it: &Exchange| it.succeeded() != call.succeeded() || answer(it) != answer(call);
+    let is_named = call.code() == Some(code::INVALID_PARAMS);
+    given(is_named || scene.everywhere().rev().any(|it| is_control(it) && fares_otherwise(it))).and(held())
 }
 
 /// Refusals that come before a tool is reached.
@@ -239,7 +249,7 @@ fn is_routing_error(call: &Exchange) -> bool {
 fn needs_newer_dialect(call: &Exchange, scene: &Scene) -> bool {
     let keywords =
         scene.tool(call).map(|tool| tool.input.broken_keywords(&call.params()["arguments"])).unwrap_or_default();
-    !keywords.is_empty() && keywords.iter().all(|keyword| NEWER_KEYWORDS.contains(&keyword.as_str()))
+    !keywords.is_empty() && keywords.iter().all(|keyword| NEWER_THAN_DRAFT_7.contains(&keyword.as_str()))
 }
 
 fn listed_in_another_case(call: &Exchange, scene: &Scene) -> bool {
@@ -255,7 +265,7 @@ fn asks_for_argument(call: &Exchange, name: &str) -> bool {
 }
 
 /// Whether a result without `isError` is a refusal all the same, going by how its text starts.
-pub fn admits_failure(call: &Exchange) -> bool {
+fn admits_failure(call: &Exchange) -> bool {
     let Some(text) = call.result().filter(|_| call.succeeded()).and_then(|it| it["content"][0]["text"].as_str()) else {
         return false;
     };

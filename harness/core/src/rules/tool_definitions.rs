@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use mcp_assay_schema::{Dialect, Verdict, check_schema, subschemas};
 
-use super::prelude::*;
-use crate::is_secret_name;
+use super::{prelude::*, texts::is_sensitive};
 
 const MAX_NAME_LENGTH: usize = 128;
 
@@ -142,9 +141,7 @@ pub const RULES: &[Rule] = &[
         .on(Part(|part, _| {
             each_annotation(part, |mark| {
                 let property = mark.pointer.rsplit('/').next()?;
-                let is_personal = ["ssn", "creditcard", "cardnumber"]
-                    .contains(&&*property.replace(['_', '-'], "").to_ascii_lowercase());
-                let is_secret = is_secret_name(property) || is_personal || mark.schema["format"] == "password";
+                let is_secret = is_sensitive(property, mark.schema);
                 require(!is_secret, "no secret in a header", format_args!("{property:?} looks like one"))
             })
         })),

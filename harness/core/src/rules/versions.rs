@@ -1,16 +1,20 @@
 //! Agreeing on a revision, in both eras.
 
 use super::{meta::is_well_formed, prelude::*};
-use crate::{ledger::Handshake, protocol::pointer_step};
+use crate::{
+    ledger::Handshake,
+    protocol::{pointer_step, task},
+};
 
 pub const RULES: &[Rule] = &[
     Rule::must("version/supported-echoed", until(V2025_11_25), "basic/lifecycle#version-negotiation")
         .says("If the server supports the version named in initialize, it answers with that same version.")
         .how("Offer each revision, then re-offer every version the server counter-offered and expect an echo.")
         .on(Run(|scene| {
-            all(first_handshakes(scene).map(|offer| {
+            let named = || first_handshakes(scene).filter(|it| !it.lacks_version);
+            all(named().map(|offer| {
                 let answered = offer.answered.as_ref()?;
-                given(first_handshakes(scene).any(|it| it.answered.as_ref() == Some(&offer.offered)))?;
+                given(named().any(|it| it.answered.as_ref() == Some(&offer.offered)))?;
                 require(
                     *answered == offer.offered,
                     format_args!("{}, which the server has offered itself", offer.offered),
@@ -30,18 +34,20 @@ pub const RULES: &[Rule] = &[
              it.",
         )
         .on(Run(|scene| {
-            all(scene.ledger.handshakes.iter().filter(|it| is_impossible(&it.offered)).map(|offer| {
-                let expected = "a version that the server supports";
-                match &offer.answered {
-                    Some(answered) => {
-                        require(*answered != offer.offered && !is_impossible(answered), expected, answered)
-                            .at("/result/protocolVersion")
+            all(scene.ledger.handshakes.iter().filter(|it| is_impossible(&it.offered) && !it.lacks_version).map(
+                |offer| {
+                    let expected = "a version that the server supports";
+                    match &offer.answered {
+                        Some(answered) => {
+                            require(*answered != offer.offered && !is_impossible(answered), expected, answered)
+                                .at("/result/protocolVersion")
+                        }
+                        None => given(!offer.repeated && scene.ledger.exchange(offer.send)?.was_refused())
+                            .and(broken(expected, "an error").at_most(Warn)),
                     }
-                    None => given(!offer.repeated && scene.ledger.exchange(offer.send)?.was_refused())
-                        .and(broken(expected, "an error").at_most(Warn)),
-                }
-                .citing(offer.send)
-            }))
+                    .citing(offer.send)
+                },
+            ))
         })),
     Rule::should("version/counter-offer-latest", until(V2025_11_25), "basic/lifecycle#version-negotiation")
         .says("The version the server counter-offers is the newest it supports.")
@@ -52,7 +58,7 @@ pub const RULES: &[Rule] = &[
         .on(Run(|scene| {
             let known =
                 |offer: &Handshake| offer.answered.as_ref()?.parse::<Revision>().ok().filter(|it| !it.is_stateless());
-            let newest = first_handshakes(scene).filter_map(known).max()?;
+            let newest = first_handshakes(scene).filter(|it| !it.lacks_version).filter_map(known).max()?;
             all(first_handshakes(scene).filter(|it| is_impossible(&it.offered)).map(|offer| {
                 require(known(offer)? == newest, newest, known(offer)?).at("/result/protocolVersion").citing(offer.send)
             }))
@@ -181,9 +187,8 @@ pub const RULES: &[Rule] = &[
         .how("Needs an operation that uses an advertised extension; call it undeclared and accept either outcome.")
         .needs(need::CALL)
         .on(Exchange(|request, scene| {
-            let extension = "io.modelcontextprotocol/tasks";
-            scene.ledger.capabilities(scene.connection)?["extensions"].get(extension)?;
-            given(request.runs_application() && request.request.client["extensions"].get(extension).is_none())?;
+            given(task::has_extension(scene.ledger.capabilities(scene.connection)?))?;
+            given(request.runs_application() && !task::has_extension(&request.request.client))?;
             require(
                 request.result()?["resultType"] != "task",
                 "a core result or an error",

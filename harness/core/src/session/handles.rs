@@ -31,8 +31,7 @@ pub(super) fn find_next(value: &Value) -> Option<Value> {
 }
 
 fn names_a_secret(name: &str) -> bool {
-    let is_for_paging = ["page", "next", "continuation"].iter().any(|it| name.to_ascii_lowercase().contains(it));
-    name == "PATH" || (is_secret_name(name) && !is_for_paging)
+    name == "PATH" || is_secret_name(name)
 }
 
 /// The words with a digit in them, and whatever is called an id.
@@ -127,7 +126,10 @@ mod tests {
     #[test]
     fn secrets_are_no_handles() {
         let mut found = Vec::new();
-        let result = json!({"text": "job j-1, password: hunter22", "api_key": "k3y", "nextPageToken": "p2", "env": "A_TOKEN=t0"});
+        let result = json!({
+            "text": "job j-1, password: hunter22", "api_key": "k3y", "nextPageToken": "p2", "env": "A_TOKEN=t0",
+            "NEXTCLOUD_PASSWORD": "n3xt",
+        });
         find_handles(&result, &mut found);
         assert_eq!(found, ["j-1", "p2"]);
         let mut tokens = Vec::new();

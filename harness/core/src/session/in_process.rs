@@ -15,7 +15,7 @@ use crate::{
     case::{Action, Step, Variables, Wait, select},
     event::{ConnectionId, EventKind, Outgoing, SendId, Transport},
     ledger::{Exchange, Form},
-    protocol::{INVENTED, List, code, declares},
+    protocol::{INVENTED, List, cheapest_method, code, declares},
     rules::Rule,
     wire::LineSplitter,
 };
@@ -220,7 +220,7 @@ impl InProcess {
             Action::Await(_) => {
                 let is_due = |it: &&Exchange| it.is_sound() && !it.is_listen() && it.cancelled.is_none();
                 self.awaited.extend(self.dispatcher.ledger().pending(CONNECTION).filter(is_due).map(|it| it.id));
-                call(if self.revision.is_stateless() { "server/discover" } else { "ping" }, Some(&id), None)
+                call(cheapest_method(self.revision), Some(&id), None)
             }
             Action::Json(message) => self.named.fill(message).ok()?,
             Action::Text(text) => return self.named.text(text).ok().map(String::into_bytes),

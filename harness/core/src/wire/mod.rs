@@ -43,10 +43,12 @@ impl Frame {
     pub fn too_long() -> Self {
         Self { bytes: Vec::new(), framing: Framing::TooLong }
     }
+}
 
+impl Framing {
     pub fn fields(&self) -> Option<&SseFields> {
-        match &self.framing {
-            Framing::Event(fields) => Some(fields),
+        match self {
+            Self::Event(fields) => Some(fields),
             _ => None,
         }
     }

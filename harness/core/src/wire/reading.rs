@@ -48,7 +48,7 @@ fn read_text(text: &str) -> Reading {
         Err(error) => error,
     };
     if serde_json::from_str::<&RawValue>(text).is_ok() {
-        return Reading { partial: true, ..found(vec![top_level(text)], None) };
+        return Reading { partial: true, ..found(vec![batch(text).unwrap_or_else(|| top_level(text))], None) };
     }
     let objects = |text| Deserializer::from_str(text).into_iter::<Map<_, _>>().map(|object| object.map(Value::Object));
     if let Ok(values) = objects(text).collect() {
@@ -57,6 +57,11 @@ fn read_text(text: &str) -> Reading {
     let amid_other_text = text.find("{\"").map(|start| objects(&text[start..]).map_while(Result::ok));
     let messages = amid_other_text.into_iter().flatten().filter(|value| value.get("jsonrpc").is_some());
     found(messages.collect(), Some(Defect::NotJson(error.to_string())))
+}
+
+fn batch(text: &str) -> Option<Value> {
+    let members: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+    members.into_iter().map(|it| it.get().starts_with('{').then(|| top_level(it.get()))).collect()
 }
 
 fn top_level(text: &str) -> Value {

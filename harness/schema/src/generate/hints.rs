@@ -111,7 +111,8 @@ fn is_data(name: &str, siblings: &Map<String, Value>) -> bool {
     let words = words(name);
     let is_secret = words.iter().any(|word| is_in(SECRET_WORDS, word))
         || words.len() > 1 && words.last().is_some_and(|last| last == "key");
-    let is_for_paging = words.iter().any(|word| is_in("page next continuation", word));
+    let is_for_paging =
+        matches!(&words[..], [.., kind, last] if is_in("page next continuation", kind) && is_in("token key", last));
     let is_protocol = is_in("_meta resultType ttlMs cacheScope annotations", name)
         || is_in("type data mimeType", name) && is_content_block(siblings);
     (!is_secret || is_for_paging) && !is_protocol

@@ -13,7 +13,8 @@ pub(super) const IPV4: &str = "192.0.2.1";
 pub(super) const IPV6: &str = "2001:db8::1";
 
 const NETWORK_SCHEMES: &str = "http https ws wss ftp ftps sftp ssh git tcp udp grpc smtp ldap s3 gs \
-    postgres postgresql mysql mongodb redis amqp bolt neo4j socks5";
+    postgres postgresql mysql mongodb redis amqp bolt neo4j socks5 rediss amqps ldaps smtps imap imaps mssql \
+    sqlserver mariadb mqtt mqtts nats kafka rtsp smb";
 /// Endings that mark a bare word as a host. Not `.md`, `.py` or `.sh`: those are mostly files.
 const COMMON_DOMAINS: &str = "com org net edu gov io dev ai app co uk de cn local internal";
 
@@ -76,7 +77,9 @@ fn replacement(word: &str) -> Option<String> {
             let ending = host.rsplit_once('.').map(|(_, ending)| ending);
             let is_mailbox =
                 authority.contains('@') && ending.is_some_and(|ending| ending.chars().all(char::is_alphabetic));
+            let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
             let is_real = host == "localhost"
+                || (has_port && !scheme.is_empty())
                 || is_mailbox
                 || ending.is_some_and(|ending| is_in(COMMON_DOMAINS, ending))
                 || scheme.to_lowercase().split([':', '+']).any(|part| is_in(NETWORK_SCHEMES, part));
@@ -104,5 +107,16 @@ fn is_reserved(host: &str) -> bool {
         Ok(IpAddr::V4(address)) => address.is_documentation(),
         Ok(IpAddr::V6(address)) => address.segments().starts_with(&[0x2001, 0xdb8]),
         Err(_) => host.ends_with(".invalid"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_is_replaced_under_any_scheme_that_leads_to_one() {
+        assert_eq!(text("mqtt://broker.lan couchbase://db.prod:8091/a"), format!("mqtt://{HOST} couchbase://{HOST}/a"));
+        assert_eq!(text("orders://1 at noon:30"), "orders://1 at noon:30");
     }
 }

@@ -59,6 +59,7 @@ pub fn method(revision: Revision, sender: Sender, method: &str) -> Option<Method
 }
 
 /// Every method of `sender`, in alphabetical order.
+#[doc(hidden)] // for tests
 pub fn methods(revision: Revision, sender: Sender) -> Vec<&'static str> {
     let all = Shapes::of(revision).catalogue.methods.keys();
     let mut names: Vec<_> = all.filter(|(from, _)| *from == sender).map(|key| key.1).collect();
@@ -67,6 +68,7 @@ pub fn methods(revision: Revision, sender: Sender) -> Vec<&'static str> {
 }
 
 /// Every type of the revision, in alphabetical order.
+#[doc(hidden)] // for tests
 pub fn names(revision: Revision) -> Vec<&'static str> {
     let mut names: Vec<_> = Shapes::of(revision).validators.keys().copied().collect();
     names.sort_unstable();
@@ -74,6 +76,7 @@ pub fn names(revision: Revision) -> Vec<&'static str> {
 }
 
 /// The JSON Schema of a type. It holds no `$ref`.
+#[doc(hidden)] // for tests
 pub fn json_schema(revision: Revision, name: &str) -> Option<Value> {
     let shapes = Shapes::of(revision);
     shapes.validators.contains_key(name).then(|| shapes.schema(name))

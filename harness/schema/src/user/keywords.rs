@@ -5,7 +5,7 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use crate::{subschemas::NAMED_SUBSCHEMAS, violation::Fault};
 
 /// A server that validates by draft-07 ignores these, and everything under them.
-const NEWER_THAN_DRAFT_7: [&str; 7] = [
+pub const NEWER_THAN_DRAFT_7: [&str; 7] = [
     "prefixItems",
     "dependentRequired",
     "dependentSchemas",

@@ -16,6 +16,7 @@ use std::{
 
 use graph::Graph;
 use jsonschema::{Draft, ValidationError, error::ValidationErrorKind};
+pub use keywords::NEWER_THAN_DRAFT_7;
 use load::Load;
 use serde_json::Value;
 
@@ -114,6 +115,11 @@ impl UserSchema {
             }
         }
         distinct
+    }
+
+    /// Why no value can be judged by it, once that has been tried.
+    pub fn unusable(&self) -> Option<&str> {
+        self.0.compiled.get()?.as_ref().err().map(String::as_str)
     }
 
     /// Whether `value` is known to be valid.

@@ -50,6 +50,8 @@ pub const RULES: &[Rule] = &[
         .needs(need::SIGNED_IN)
         .on(Audit(|audit, _| {
             each(audit, TokenLeftOut, |probe| {
+                // A server that offers no GET says so to anyone.
+                given(probe.status() < 500 && probe.status() != 405)?;
                 require(probe.status() >= 400, "HTTP status 401", format_args!("HTTP status {}", probe.status()))
             })
         })),
@@ -160,6 +162,7 @@ pub const RULES: &[Rule] = &[
     .needs(need::SCOPES)
     .on(Audit(|audit, _| {
         each(audit, ChallengedScopes, |probe| {
+            given(probe.status() < 500 && probe.status() != 401)?;
             given(!asks_for_more(probe, audit))?;
             require(probe.status() != 403, "success with the challenged scopes", "HTTP status 403 again")
         })
@@ -175,6 +178,7 @@ pub const RULES: &[Rule] = &[
     .needs(need::SCOPES)
     .on(Audit(|audit, _| {
         each(audit, ChallengedScopes, |probe| {
+            given(probe.status() < 500 && probe.status() != 401)?;
             require(
                 !asks_for_more(probe, audit),
                 "all needed scopes in one challenge",
@@ -185,6 +189,7 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn accepted(probe: &Probe) -> Judgement {
+    given(probe.status() < 300 || probe.is_turned_away())?;
     require(!probe.is_turned_away(), "the token is accepted", format_args!("HTTP status {}", probe.status()))
 }
 

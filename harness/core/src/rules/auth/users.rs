@@ -56,6 +56,7 @@ pub const RULES: &[Rule] = &[
     .needs(need::USERS)
     .on(Audit(|audit, _| {
         each(audit, OthersState, |probe| {
+            given(probe.was_decided())?;
             let is_done = probe.result().is_some_and(|it| it["resultType"] == "complete" && it["isError"] != true);
             // A state that holds nothing of the first user does no harm, and that cannot be seen.
             require(!is_done, "a refusal, or a restart", "the other user's state was accepted").at_most(Advice)
@@ -93,6 +94,7 @@ pub const RULES: &[Rule] = &[
 
 fn withheld(audit: &Audit, purpose: Purpose, what: &str) -> Judgement {
     each(audit, purpose, |probe| {
+        given(probe.was_decided())?;
         require(probe.result().is_none(), "a refusal", format_args!("the other user's {what} was served"))
     })
 }

@@ -112,7 +112,7 @@ pub const RULES: &[Rule] = &[
         .needs(need::TASK_TOOL)
         .on(Exchange(|call, scene| {
             is_unguessable(call, scene)
-                .at_most_if(scene.connection.transport == Stdio || !scene.secrets.is_empty(), Advice)
+                .at_most_if(scene.connection.transport == Stdio || !scene.is_anonymous(call), Advice)
         })),
     Rule::must("tasks/starts-working", only(V2025_11_25), "basic/utilities/tasks#task-status-lifecycle")
         .says("A new task's status is working.")

@@ -69,7 +69,9 @@ pub const RULES: &[Rule] = &[
                 state(it)
                     .is_some_and(|task| task["taskId"] == *id && task["status"] != "cancelled" && is_terminal(task))
             };
-            let Some(end) = scene.everywhere().find(has_ended) else { return held() };
+            let Some(end) = scene.everywhere().filter(|it| shares_tasks(it, scene.connection)).find(has_ended) else {
+                return held();
+            };
             given(progress.stream.is_none() || progress.at.since(end.settled?) > IN_FLIGHT)?;
             broken("no progress after the task's end", "more progress").citing(end.id)
         })),
@@ -79,7 +81,7 @@ pub const RULES: &[Rule] = &[
         .needs(need::TASK_TOOL)
         .on(Exchange(|get, scene| {
             let status = &polled(get).filter(|it| !is_terminal(it))?["status"];
-            let is_waiting = |ask: &Message| ask.at < get.sent && answer_to(ask, scene).is_none();
+            let is_waiting = |ask: &Message| ask.at < get.sent && scene.answer_to(ask).is_none();
             given(asks_of(get, scene).any(is_waiting))?;
             require(status == "input_required", r#""input_required", since a question is open"#, status)
                 .at("/result/status")
@@ -94,7 +96,7 @@ pub const RULES: &[Rule] = &[
         .needs(need::TASK_TOOL)
         .on(Exchange(|get, scene| {
             let status = &polled(get)?["status"];
-            let answers: Option<Vec<_>> = asks_of(get, scene).map(|ask| answer_to(ask, scene)).collect();
+            let answers: Option<Vec<_>> = asks_of(get, scene).map(|ask| scene.answer_to(ask)).collect();
             let last = answers?.into_iter().map(|it| it.sent).max()?;
             given(status != "input_required" || get.sent.since(last) > Duration::from_millis(300))?;
             require(status != "input_required", "another status, since all was answered", status)
@@ -142,10 +144,4 @@ fn asks_of<'a>(request: &Exchange, scene: &Scene<'a>) -> impl Iterator<Item = &'
         .iter()
         .map(AsRef::as_ref)
         .filter(move |it| is_question(it) && related(it.params()) == Some(&id))
-}
-
-pub(super) fn answer_to<'a>(ask: &Message, scene: &Scene<'a>) -> Option<&'a Exchange> {
-    scene.history().find(|it| {
-        it.sent > ask.at && it.request.form == Form::Response && same_id(&it.request.json["id"], &ask.json["id"])
-    })
 }

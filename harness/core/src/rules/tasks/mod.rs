@@ -8,13 +8,18 @@ pub mod messages;
 pub mod operations;
 pub mod requestor;
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 use mcp_assay_schema::shapes;
-use regex::Regex;
 
-use super::prelude::*;
-use crate::protocol::task::{self, is_terminal};
+use super::{
+    prelude::*,
+    texts::{differing_bytes, is_iso_8601},
+};
+use crate::{
+    ledger::Connection,
+    protocol::task::{self, is_terminal},
+};
 
 /// Fewer characters cannot hold 64 random bits, in any alphabet that ids are written in.
 const SHORTEST_ID: usize = 10;
@@ -37,16 +42,24 @@ fn polled(request: &Exchange) -> Option<&Value> {
     request.result().filter(|_| request.is_sound_call("tasks/get"))
 }
 
+/// Whether a task id means there what it means here. Each process and session may count its own.
+fn shares_tasks(other: &Exchange, connection: &Connection) -> bool {
+    other.connection == connection.id || (connection.transport == Http && connection.session.is_none())
+}
+
 fn creation<'a>(id: &str, scene: &Scene<'a>) -> Option<&'a Exchange> {
-    scene.task_calls().find(|it| it.task_handle().is_some_and(|task| task["taskId"] == id))
+    scene
+        .task_calls()
+        .find(|it| shares_tasks(it, scene.connection) && it.task_handle().is_some_and(|task| task["taskId"] == id))
 }
 
 /// What was settled about the same task before this request went out, back to its creation. Newest first.
 fn earlier<'a>(request: &Exchange, scene: &Scene<'a>) -> impl Iterator<Item = &'a Exchange> + use<'a> {
     let (id, sent) = (named(request).unwrap_or_default().to_owned(), request.sent);
-    let start = creation(&id, scene).map(|it| it.id);
+    let (start, connection) = (creation(&id, scene).map(|it| it.id), scene.connection);
     let since_creation = scene.everywhere().rev().take_while(move |it| start.is_some_and(|start| it.id >= start));
     since_creation
+        .filter(move |it| shares_tasks(it, connection))
         .filter(move |it| (Some(it.id) == start || named(it) == Some(&id)) && it.settled.is_some_and(|at| at < sent))
 }
 
@@ -83,14 +96,15 @@ fn stays_terminal(request: &Exchange, scene: &Scene) -> Judgement {
 }
 
 fn has_timestamps(request: &Exchange) -> Judgement {
-    static ISO_8601: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?i-u)^\d{4}-?\d\d-?\d\dT\d\d(:?\d\d){1,2}([.,]\d+)?(Z|[+-]\d\d(:?\d\d)?)?$";
-        Regex::new(pattern).expect("a valid pattern")
-    });
     let task = state(request)?;
     all(["createdAt", "lastUpdatedAt"].map(|member| {
         let text = task[member].as_str()?;
-        require(ISO_8601.is_match(text), format_args!("an ISO 8601 time in {member}"), &task[member]).about(member)
+        let has_time = text.split_once(['T', 't', ' ']).is_some_and(|(_, time)| time.starts_with(char::is_numeric));
+        let is_readable = is_iso_8601(text) && has_time;
+        // RFC 3339 lets a space stand for the `T`, and most parsers take it.
+        require(is_readable && !text.contains(' '), format_args!("an ISO 8601 time in {member}"), &task[member])
+            .about(member)
+            .at_most_if(is_readable, Warn)
     }))
 }
 
@@ -106,7 +120,7 @@ fn is_unguessable(call: &Exchange, scene: &Scene) -> Judgement {
         return broken("a long random id", format_args!("{id:?}")).about("task ids");
     }
     let (before, other) = other_ids(call, scene).find(|(_, other)| *other != id)?;
-    let differences = id.bytes().zip(other.bytes()).filter(|(a, b)| a != b).count() + id.len().abs_diff(other.len());
+    let differences = differing_bytes(id, other);
     require(differences >= FEWEST_DIFFERENCES, "random ids", format_args!("{other:?}, then {id:?}"))
         .about("task ids")
         .citing(before.id)

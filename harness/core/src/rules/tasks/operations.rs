@@ -232,10 +232,13 @@ pub const RULES: &[Rule] = &[
     )
     .needs(need::TASK_TOOL)
     .on(Exchange(|list, scene| {
-        let page = list.result().filter(|_| list.is_sound_call("tasks/list") && scene.secrets.is_empty())?;
+        let page = list.result().filter(|_| list.is_sound_call("tasks/list") && scene.is_anonymous(list))?;
+        let is_also_own = |id| creation(id, scene).is_some_and(|it| it.connection == list.connection);
         let mut foreign = other_ids(list, scene).filter(|(it, _)| it.connection != list.connection).peekable();
         foreign.peek()?;
-        match foreign.find(|(_, id)| elements(&page["tasks"]).iter().any(|task| task["taskId"] == *id)) {
+        match foreign
+            .find(|(_, id)| elements(&page["tasks"]).iter().any(|task| task["taskId"] == *id) && !is_also_own(id))
+        {
             Some((call, _)) => broken("only the caller's tasks", "a task of another anonymous client").citing(call.id),
             None => held(),
         }

@@ -2,7 +2,7 @@
 
 use mcp_assay_schema::shapes::Sender;
 
-use super::{messages::answer_to, *};
+use super::*;
 use crate::ledger::Moment;
 
 const OPERATIONS: [&str; 4] = ["tasks/get", "tasks/result", "tasks/cancel", "tasks/list"];
@@ -187,7 +187,7 @@ impl<'a, 'b> Hosted<'a, 'b> {
     fn all(scene: &'b Scene<'a>) -> impl Iterator<Item = Self> {
         let heard = scene.connection.heard.iter().rev();
         heard.filter(|it| it.kind == Kind::Request && it.params()["task"].is_object()).filter_map(move |ask| {
-            let handle = answer_to(ask, scene)?;
+            let handle = scene.answer_to(ask)?;
             Some(Self { id: handle.request.json["result"]["task"].get("taskId")?, ask, handle, scene })
         })
     }

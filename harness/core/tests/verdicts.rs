@@ -1,0 +1,262 @@
+//! Verdicts on traffic that the built-in cases do not make: restarts, floods and odd orders.
+
+use std::time::Duration;
+
+use mcp_assay_core::{
+    Dispatcher, Event, Secrets,
+    audit::{Audit, Probe, Purpose},
+    case::mismatch,
+    event::{ConnectionId, EventKind, Headers, Outgoing, ResponseHead, SendId, Transport},
+    wire::{Frame, Framing},
+};
+use mcp_assay_reports::Outcome::{self, *};
+use mcp_assay_spec::Revision;
+use serde_json::{Value, json};
+
+const REVISION: Revision = Revision::V2025_11_25;
+
+/// Stdio traffic, judged by one rule.
+struct Traffic {
+    dispatcher: Dispatcher,
+    connection: u64,
+    id: u64,
+    now: Duration,
+}
+
+impl Traffic {
+    fn unopened(rule: &str) -> Self {
+        let dispatcher = Dispatcher::new(Secrets::default(), |it| it.id == rule);
+        Self { dispatcher, connection: 0, id: 0, now: Duration::ZERO }
+    }
+
+    fn new(rule: &str) -> Self {
+        let mut traffic = Self::unopened(rule);
+        traffic.start(json!(REVISION));
+        traffic
+    }
+
+    /// Starts a process with one tool, which needs a number `n`.
+    fn start(&mut self, version: Value) {
+        self.feed(EventKind::Closed);
+        self.connection += 1;
+        self.feed(EventKind::Opened { transport: Transport::Stdio, revision: REVISION, local: true });
+        let info = json!({"name": "a", "version": "1"});
+        let tasks = json!({"requests": {"tools": {"call": {}}}});
+        let capabilities = json!({"tools": {"listChanged": true}, "logging": {}, "tasks": tasks});
+        self.ask(
+            "initialize",
+            json!({"protocolVersion": REVISION, "capabilities": {"elicitation": {"url": {}}}, "clientInfo": info}),
+            json!({"protocolVersion": version, "capabilities": capabilities, "serverInfo": info}),
+        );
+        self.send(json!({"method": "notifications/initialized"}));
+        let schema = json!({"type": "object", "properties": {"n": {"type": "number"}}, "required": ["n"]});
+        let tool = json!({
+            "name": "work", "inputSchema": schema, "execution": {"taskSupport": "optional"},
+            "outputSchema": {"$ref": "https://example.invalid/out"},
+        });
+        self.ask("tools/list", json!({}), json!({"tools": [tool]}));
+    }
+
+    fn feed(&mut self, kind: EventKind) {
+        self.dispatcher.feed(Event { at: self.now, connection: ConnectionId(self.connection), kind });
+    }
+
+    fn send(&mut self, mut message: Value) {
+        (message["jsonrpc"], self.id) = ("2.0".into(), self.id + 1);
+        let outgoing = Outgoing { body: message.to_string().into(), ..Outgoing::default() };
+        self.feed(EventKind::Sent { send: SendId(self.id), outgoing });
+    }
+
+    fn hear(&mut self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        let frame = Frame { bytes: message.to_string().into(), framing: Framing::Line { unseparated: false } };
+        self.feed(EventKind::Frame { stream: None, frame });
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> u64 {
+        self.send(json!({"id": self.id + 1, "method": method, "params": params}));
+        self.id
+    }
+
+    fn ask(&mut self, method: &str, params: Value, result: Value) {
+        let id = self.request(method, params);
+        self.hear(json!({"id": id, "result": result}));
+    }
+
+    fn notice(&mut self, method: &str, params: Value) {
+        self.hear(json!({"method": format!("notifications/{method}"), "params": params}));
+    }
+
+    fn start_task(&mut self, arguments: Value) {
+        let params = json!({"name": "work", "arguments": arguments, "task": {}, "_meta": {"progressToken": "p"}});
+        self.ask("tools/call", params, json!({"task": task("working")}));
+    }
+
+    fn ping(&mut self, times: usize) {
+        (0..times).for_each(|_| self.ask("ping", json!({}), json!({})));
+    }
+
+    fn outcome(mut self) -> Outcome {
+        self.feed(EventKind::Closed);
+        self.dispatcher.results(REVISION, Transport::Stdio)[0].outcome
+    }
+}
+
+fn task(status: &str) -> Value {
+    let time = "2025-01-12T15:00:58Z";
+    json!({"taskId": "task-1", "status": status, "ttl": null, "createdAt": time, "lastUpdatedAt": time})
+}
+
+fn work(arguments: Value) -> Value {
+    json!({"name": "work", "arguments": arguments})
+}
+
+fn failure(text: &str) -> Value {
+    json!({"isError": true, "content": [{"type": "text", "text": text}]})
+}
+
+#[test]
+fn invalid_arguments_that_become_a_task_are_not_judged() {
+    for rule in ["tools/input-validated", "tools/invalid-arguments-is-error"] {
+        let mut traffic = Traffic::new(rule);
+        traffic.start_task(json!({}));
+        assert_eq!(traffic.outcome(), NotExercised, "{rule}");
+    }
+}
+
+#[test]
+fn a_refusal_shows_validation_only_if_valid_arguments_fare_otherwise() {
+    for (complaint, outcome) in [("no API key", NotExercised), ("n is required", Pass)] {
+        let mut traffic = Traffic::new("tools/input-validated");
+        traffic.ask("tools/call", work(json!({"n": 1})), failure("no API key"));
+        traffic.ask("tools/call", work(json!({})), failure(complaint));
+        assert_eq!(traffic.outcome(), outcome);
+    }
+}
+
+#[test]
+fn each_process_has_its_own_task_ids() {
+    for (restarts, outcome) in [(true, Pass), (false, Fail)] {
+        let mut traffic = Traffic::new("tasks/progress-stops-at-end");
+        traffic.start_task(json!({"n": 1}));
+        traffic.ask("tasks/get", json!({"taskId": "task-1"}), task("completed"));
+        if restarts {
+            traffic.start(json!(REVISION));
+            traffic.start_task(json!({"n": 1}));
+        }
+        traffic.notice("progress", json!({"progressToken": "p", "progress": 1}));
+        assert_eq!(traffic.outcome(), outcome);
+    }
+}
+
+#[test]
+fn a_long_task_keeps_its_progress_token() {
+    for (others, outcome) in [(600, Pass), (4200, NotExercised)] {
+        let mut traffic = Traffic::new("progress/token-from-request");
+        traffic.start_task(json!({"n": 1}));
+        traffic.ping(others);
+        traffic.notice("progress", json!({"progressToken": "p", "progress": 1}));
+        assert_eq!(traffic.outcome(), outcome);
+    }
+}
+
+#[test]
+fn a_request_that_a_flood_pushed_out_was_still_sent() {
+    for rule in ["cancellation/own-requests-only", "elicitation/complete-id-matches"] {
+        let mut traffic = Traffic::new(rule);
+        traffic.hear(json!({"id": "a", "method": "elicitation/create", "params": {"elicitationId": "e"}}));
+        (0..1100).for_each(|_| traffic.notice("message", json!({"level": "info", "data": 1})));
+        traffic.notice("cancelled", json!({"requestId": "a"}));
+        traffic.notice("elicitation/complete", json!({"elicitationId": "e"}));
+        assert_eq!(traffic.outcome(), NotExercised, "{rule}");
+    }
+}
+
+#[test]
+fn a_tool_may_appear_after_the_listing() {
+    for (name, outcome) in [("new", NotExercised), ("mcp-assay-none", Warn)] {
+        let mut traffic = Traffic::new("tools/unknown-tool-error");
+        traffic.notice("tools/list_changed", json!({}));
+        traffic.ask("tools/call", json!({"name": name}), json!({"content": []}));
+        assert_eq!(traffic.outcome(), outcome);
+    }
+}
+
+#[test]
+fn only_a_loopback_host_may_go_without_https() {
+    for (host, outcome) in [("0.0.0.0:8000", Pass), ("LOCALHOST", Pass), ("127.example.invalid", Warn)] {
+        let mut traffic = Traffic::new("elicitation/url-https");
+        let params = json!({"mode": "url", "url": format!("http://{host}/")});
+        traffic.hear(json!({"id": "a", "method": "elicitation/create", "params": params}));
+        assert_eq!(traffic.outcome(), outcome, "{host}");
+    }
+}
+
+#[test]
+fn a_cancelled_call_is_watched_for_as_long_as_it_takes() {
+    for (watched, outcome) in [(0, NotExercised), (2, Pass)] {
+        let mut traffic = Traffic::new("cancellation/no-response");
+        let id = traffic.request("tools/call", work(json!({"n": 1})));
+        traffic.now += Duration::from_secs(1);
+        traffic.hear(json!({"id": id, "result": {"content": []}}));
+        let id = traffic.request("tools/call", work(json!({"n": 1})));
+        traffic.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
+        traffic.now += Duration::from_secs(watched);
+        traffic.ping(1);
+        assert_eq!(traffic.outcome(), outcome);
+    }
+}
+
+#[test]
+fn a_result_without_a_version_is_no_echo() {
+    let mut traffic = Traffic::unopened("version/supported-echoed");
+    traffic.start(Value::Null);
+    assert_eq!(traffic.outcome(), NotExercised);
+}
+
+#[test]
+fn a_task_needs_a_time_on_a_real_date() {
+    let times =
+        [("20250112T150058Z", Pass), ("2025-01-12 15:00:58", Warn), ("2025-13-12T15:00Z", Fail), ("2025-01-12", Fail)];
+    for (time, outcome) in times {
+        let (mut traffic, mut state) = (Traffic::new("tasks/timestamps-iso8601"), task("working"));
+        state["createdAt"] = time.into();
+        traffic.ask("tasks/get", json!({"taskId": "task-1"}), state);
+        assert_eq!(traffic.outcome(), outcome, "{time}");
+    }
+}
+
+#[test]
+fn a_schema_that_could_not_be_used_is_named() {
+    let mut traffic = Traffic::new("tools/structured-content-matches-schema");
+    traffic.ask("tools/call", work(json!({"n": 1})), json!({"content": [], "structuredContent": {}}));
+    let notes = traffic.dispatcher.ledger().catalog(REVISION).unusable_schemas();
+    assert!(notes.concat().starts_with("nothing was judged by the outputSchema of work: "), "{notes:?}");
+}
+
+#[test]
+fn a_server_error_passes_no_rule_on_authorization() {
+    for (rule, purpose) in [
+        ("auth/bearer-header-accepted", Purpose::LowerCaseScheme),
+        ("auth/every-request-checked", Purpose::TokenLeftOut),
+        ("auth/challenge-names-needed-scopes", Purpose::ChallengedScopes),
+        ("auth/session-bound-to-user", Purpose::OthersSession),
+    ] {
+        let probe = |purpose, status| {
+            let head = ResponseHead { status, headers: Headers::default() };
+            Probe { purpose, sent: String::new(), request: Value::Null, head, json: Value::Null }
+        };
+        let probes = vec![probe(Purpose::Expired, 401), probe(purpose, 500)];
+        let audit = Audit { endpoint: "http://localhost/mcp".parse().unwrap(), probes, task: Value::Null };
+        let mut traffic = Traffic::unopened(rule);
+        traffic.feed(EventKind::Opened { transport: Transport::Http, revision: REVISION, local: true });
+        traffic.dispatcher.audit(ConnectionId(0), &audit);
+        traffic.feed(EventKind::Closed);
+        assert_eq!(traffic.dispatcher.results(REVISION, Transport::Http)[0].outcome, NotExercised, "{rule}");
+    }
+}
+
+#[test]
+fn a_whole_number_is_an_integer_however_it_is_written() {
+    assert_eq!(mismatch(&json!({"$type": "integer"}), Some(&json!(1.0)), ""), None);
+}
