@@ -9,10 +9,6 @@ build() {
         --message-format json-render-diagnostics "${@:2}" | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
 }
 
-build_optimised() {
-    build "$1" --config=profile.dev.package.mcp-assay-{core,reference,reports,schema}.opt-level=1
-}
-
 target_of() { basename "${1%-*}"; }
 
 # `fuzz PROGRAM CORPUS [LIBFUZZER_OPTION...]` prints how the run went, and fails if it found something.

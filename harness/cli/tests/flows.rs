@@ -9,7 +9,7 @@ use mcp_assay_reports::Outcome;
 use support::{Ran, check, has_a_flow, needs_an_issuer, protected, reference, with};
 
 /// Most of a run is waiting, so more run at once than there are cores.
-const AT_ONCE: usize = 6;
+const AT_ONCE: usize = 8;
 /// Tools that take long and have no part in these flows.
 const SLOW_TOOLS: [&str; 4] = ["reconcile_orders", "suggest_extras", "export_orders", "query_orders"];
 

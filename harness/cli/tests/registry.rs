@@ -11,7 +11,7 @@ use mcp_assay_reports::Outcome;
 use support::{Ran, assay_in, reference, repository, with};
 
 /// Most of a run is waiting, so more run at once than there are cores.
-const AT_ONCE: usize = 6;
+const AT_ONCE: usize = 8;
 
 /// Faults that by their nature break a second requirement.
 const ALSO_BROKEN: &[(&str, &str)] = &[

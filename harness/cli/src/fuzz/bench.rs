@@ -122,6 +122,14 @@ impl<'a> Bench<'a> {
             client.close().await;
         }
         is_shown();
+        // A dying server cuts its responses short, and its death is the finding.
+        let was_cut = |it: &Alarm| {
+            !it.rule.starts_with("robustness/")
+                && it.send.and_then(|send| client.look(send, |it| it.fate)?) == Some(Fate::Cut)
+        };
+        if !needs_closing && alarms.iter().any(was_cut) && client.fence().await.is_err() {
+            alarms.retain(|it| !was_cut(it));
+        }
         let alarm = alarms.into_iter().min_by_key(|it| it.outcome);
         self.unanswered = (server.hub.ledger().exchanges())
             .find(|it| it.id.0 > first && it.fate == Some(Fate::Silent) && it.is_sound() && it.runs_application())

@@ -24,6 +24,8 @@ use tricks::{Expected, TRICKS, Trick};
 const MEMORY_CAP: u64 = 256_000_000;
 /// Only a guard against a run that never ends; an unoptimised build is slow.
 const TIME_CAP: Duration = Duration::from_secs(150);
+/// Many trials mostly wait.
+const AT_ONCE: usize = 4;
 const FRAMINGS: [Framing; 3] = [Framing::Lines, Framing::Events, Framing::Body];
 
 fn main() {
@@ -45,7 +47,9 @@ fn main() {
         };
         Trial::test(format!("{}/{framing:?}", trick.name), test).with_ignored_flag(!cfg!(target_os = "linux"))
     };
-    libtest_mimic::run(&Arguments::from_args(), pairs.map(trial).collect()).exit();
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert(if std::env::var_os("MCP_ASSAY").is_some() { 2 } else { AT_ONCE });
+    libtest_mimic::run(&arguments, pairs.map(trial).collect()).exit();
 }
 
 fn run(trick: &Trick, framing: Framing) -> Ran {
