@@ -260,3 +260,13 @@ fn a_server_error_passes_no_rule_on_authorization() {
 fn a_whole_number_is_an_integer_however_it_is_written() {
     assert_eq!(mismatch(&json!({"$type": "integer"}), Some(&json!(1.0)), ""), None);
 }
+
+#[test]
+fn a_bad_meta_may_be_refused_as_an_invalid_request() {
+    for (rule, outcome) in [("jsonrpc/invalid-params", Pass), ("logging/set-level-invalid-error", NotExercised)] {
+        let mut traffic = Traffic::new(rule);
+        let id = traffic.request("logging/setLevel", json!({"level": "info", "_meta": true}));
+        traffic.hear(json!({"id": id, "error": {"code": -32600, "message": "Invalid request"}}));
+        assert_eq!(traffic.outcome(), outcome, "{rule}");
+    }
+}

@@ -91,7 +91,9 @@ fn params_flaw(request: &Request, revision: Revision) -> Option<Flaw> {
     if request.form == Form::Notification && method.result.is_some() {
         return Some(Flaw::NoId);
     }
-    (!shapes::validate_params(revision, method.shape, &request.json)?.is_empty()).then_some(Flaw::BadParams)
+    let violations = shapes::validate_params(revision, method.shape, &request.json)?;
+    let is_in_meta = violations.iter().any(|it| it.pointer.starts_with("/params/_meta"));
+    (!violations.is_empty()).then_some(if is_in_meta { Flaw::BadMeta } else { Flaw::BadParams })
 }
 
 fn call_flaw(ledger: &Ledger, connection: &Connection, request: &Request) -> Option<Flaw> {

@@ -21,6 +21,8 @@ pub enum Flaw {
     BeforeInitialize,
     RepeatedInitialize,
     BadParams,
+    /// `_meta` is wrong, which SDKs take for a part of the envelope.
+    BadMeta,
     NoVersionInMeta,
     NoCapabilitiesInMeta,
     UnknownVersion,
@@ -135,6 +137,7 @@ impl fmt::Display for Flaw {
             BeforeInitialize => "a request before initialize",
             RepeatedInitialize => "a second initialize",
             BadParams => "invalid params",
+            BadMeta => "an invalid _meta",
             NoVersionInMeta => "no protocol version in _meta",
             NoCapabilitiesInMeta => "no client capabilities in _meta",
             UnknownVersion => "an unknown protocol version",

@@ -73,7 +73,7 @@ impl ClientFaults {
 fn violation(ledger: &Ledger, exchange: &Exchange, flaw: Flaw) -> Option<Violation> {
     let revision = exchange.revision;
     let violations = match flaw {
-        Flaw::BadParams => {
+        Flaw::BadParams | Flaw::BadMeta => {
             let shape = shapes::method(revision, Sender::Client, exchange.method())?.shape;
             shapes::validate_params(revision, shape, &exchange.request.json)?
         }

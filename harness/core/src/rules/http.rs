@@ -163,9 +163,9 @@ pub const RULES: &[Rule] = &[
              merits only a note.",
     )
     .on(Exchange(|get, scene| {
-        given(
-            get.is_http("GET") && get.request.flaws.is_empty() && get.request.header(header::LAST_EVENT_ID).is_none(),
-        )?;
+        given(get.is_http("GET") && get.request.flaws.is_empty())?;
+        // A server may have nothing to resume, and say so with any status but 200.
+        given(get.request.header(header::LAST_EVENT_ID).is_none() || get.status() == Some(200))?;
         let is_second = scene.history().any(|it| it.id < get.id && it.is_http("GET") && it.has_event_stream());
         given((!is_second || !get.has_error_status()) && scene.connection.initialized_sent.is_some())?;
         let head = get.head.as_ref().filter(|head| !(300..400).contains(&head.status))?;

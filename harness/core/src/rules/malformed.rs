@@ -69,7 +69,7 @@ pub const RULES: &[Rule] = &[
     Rule::implied("jsonrpc/invalid-params", ALL, "jsonrpc-2.0#error_object")
         .says("A known method whose params are missing or wrongly typed is answered with error -32602.")
         .how(
-            "Drop or mistype a required member; -32600 is legal for non-object params, and -32020 where a \
+            "Drop or mistype a required member; -32600 is legal for non-object params or a bad _meta, and -32020 where a \
              mirrored header can no longer match.",
         )
         .needs(need::MALFORMED)
@@ -79,6 +79,10 @@ pub const RULES: &[Rule] = &[
                 // An error under the wrong id is judged as that.
                 given(request.reply().is_none_or(|reply| request.request.has_id(&reply.json["id"])))?;
                 return refused_as(request, &[code::INVALID_PARAMS, code::INVALID_REQUEST, code::HEADER_MISMATCH]);
+            }
+            if request.is_only(Flaw::BadMeta) {
+                return refused_as(request, &[code::INVALID_PARAMS, code::INVALID_REQUEST, code::HEADER_MISMATCH])
+                    .about("invalid params");
             }
             given(request.is_only(Flaw::BadParams) && !has_own_rule(request))?;
             refused_as(

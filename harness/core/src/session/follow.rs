@@ -30,6 +30,9 @@ pub(super) fn write(stage: &mut Stage) -> Option<FollowUp> {
     {
         return Some(page);
     }
+    if let Some(echo) = stage.dice.one_in(6).then(|| echo_count(stage)).flatten() {
+        return Some(echo);
+    }
     let proven = stage.places(|it| it.supplier.latest.is_some() && !it.supplier.users.is_empty());
     let follow_up = match stage.dice.one_of(&proven).filter(|_| !stage.dice.one_in(4)) {
         Some(source) => live_through(stage, *source),
@@ -48,6 +51,20 @@ fn turn_page(stage: &mut Stage, index: usize) -> Option<FollowUp> {
     let changed = stage.dice.one_in(3).then(|| target.schema.mutate(&value, stage.dice.rng()));
     let steps: Vec<_> = [value].into_iter().chain(changed).map(|value| request(target.call(value))).collect();
     Some(FollowUp { called: vec![index; steps.len()], steps, leads: vec![lead], drained: None })
+}
+
+/// Repeats a call with a count from its own result, and that count's neighbours, in each numeric argument.
+fn echo_count(stage: &mut Stage) -> Option<FollowUp> {
+    let sources = stage.places(|it| it.supplier.latest.is_some() && it.habits.is_quick());
+    let index = *stage.dice.one_of(&sources)?;
+    let target = &stage.offer.targets[index];
+    let lead = target.supplier.latest.clone()?;
+    let (arguments, counts) = lead.counts()?;
+    let (arguments, count) = (Variables::default().fill(arguments).ok()?, *stage.dice.one_of(&counts)?);
+    let values = [count, count - 1, count + 1].into_iter().flat_map(|it| target.schema.with_number(&arguments, it));
+    let steps: Vec<_> = values.map(|value| request(target.call(value))).collect();
+    let leads = if lead.is_root() { Vec::new() } else { vec![lead] };
+    (!steps.is_empty()).then(|| FollowUp { called: vec![index; steps.len()], steps, leads, drained: None })
 }
 
 /// Finds out what takes the values of a source.

@@ -7,6 +7,8 @@ use crate::{case::words, is_secret_name, protocol::pointer_step, secrets::looks_
 pub(super) const MAX_HANDLES: usize = 32;
 const MAX_WORDS: usize = 200;
 const MAX_ITEMS: usize = 32;
+const MAX_COUNTS: usize = 8;
+const MAX_COUNT: i64 = 100_000;
 
 pub(super) fn is_id(name: &str) -> bool {
     ["id", "Id", "ID", "ids", "Ids"].iter().any(|ending| name.ends_with(ending))
@@ -27,6 +29,22 @@ pub(super) fn find_next(value: &Value) -> Option<Value> {
         }
         Value::String(text) => find_next(&embedded(text)?),
         _ => None,
+    }
+}
+
+/// The counts and lengths in a result. Code that is off by one trips at them.
+pub(super) fn find_counts(value: &Value, found: &mut Vec<i64>) {
+    let count = match value {
+        Value::Array(items) => {
+            items.first().inspect(|first| find_counts(first, found));
+            i64::try_from(items.len()).ok()
+        }
+        Value::Object(all) => return all.values().for_each(|member| find_counts(member, found)),
+        Value::String(text) => return embedded(text).iter().for_each(|inner| find_counts(inner, found)),
+        other => other.as_i64(),
+    };
+    if found.len() < MAX_COUNTS {
+        found.extend(count.filter(|it| (2..=MAX_COUNT).contains(it) && !found.contains(it)));
     }
 }
 

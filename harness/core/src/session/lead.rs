@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Episode,
-    handles::{MAX_HANDLES, find_handles, find_next, find_tokens},
+    handles::{MAX_HANDLES, find_counts, find_handles, find_next, find_tokens},
 };
 use crate::{ledger::Message, protocol::elements};
 
@@ -53,6 +53,13 @@ impl Lead {
     /// The arguments that drew it, and what it gives for getting the next page.
     pub fn next_page(&self) -> Option<(&Value, Value)> {
         Some((self.arguments()?, find_next(&self.reply.json["result"])?))
+    }
+
+    /// The arguments that drew it, and the counts that it shows.
+    pub fn counts(&self) -> Option<(&Value, Vec<i64>)> {
+        let mut counts = Vec::new();
+        find_counts(&self.reply.json["result"], &mut counts);
+        Some((self.arguments()?, counts))
     }
 
     fn arguments(&self) -> Option<&Value> {

@@ -74,13 +74,18 @@ fn resources(stage: &mut Stage) -> Option<Vec<Step>> {
     Some(uris.map(|uri| request(("resources/read", json!({"uri": uri})))).collect())
 }
 
-/// An id is good for one request in a session, so the fixed ones all go at its first turn.
+/// After a handshake an id is good for one request, so the fixed ones all go at a session's first turn.
 fn odd_id(stage: &mut Stage) -> Option<Vec<Step>> {
-    if !std::mem::replace(&mut stage.has_used_odd_ids, true) {
+    let is_first = !std::mem::replace(&mut stage.has_used_odd_ids, true);
+    if is_first || (stage.offer.revision.is_stateless() && stage.dice.one_in(4)) {
         let numbers = [0, -1, 1 << 31, 1 << 32, (1 << 53) - 1, 1 - (1_i64 << 53)].map(Value::from);
         let texts = ["", "0", "1", "-1", "null", "1.0", "constructor", "__proto__"].map(Value::from);
-        let ids = numbers.into_iter().chain(texts);
-        return Some(ids.map(|id| Step { id: Some(id), ..request(stage.quick()) }).collect());
+        let with_id = |id: Value| {
+            // Most code that takes these for no id at all is on the path of a tool.
+            let call = (is_first && (id == 0 || id == "")).then(|| stage.tool_call()).flatten();
+            Step { id: Some(id), ..request(call.unwrap_or_else(|| stage.quick())) }
+        };
+        return Some(numbers.into_iter().chain(texts).map(with_id).collect());
     }
     let long = "x".repeat(300);
     let id = stage.unique() + stage.dice.pick(["\"", "\\", "\n", "\0", "\u{2028}", "😀", " ", "%s", &long]);

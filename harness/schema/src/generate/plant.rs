@@ -75,6 +75,20 @@ impl UserSchema {
         (is_planted && self.accepts(&planted)).then_some(planted)
     }
 
+    /// `value` with each numeric member in turn set to `amount`, where that is valid.
+    pub fn with_number(&self, value: &Value, amount: i64) -> Vec<Value> {
+        let Some(model) = self.model() else { return Vec::new() };
+        let is_free = |form: &Form| matches!(form.kind, Kind::Number(_)) && !odd::is_pinned(form.role);
+        let numeric =
+            members(model, value).iter().filter(|it| model.place(it.place).forms.first().is_some_and(is_free));
+        let changed = numeric.map(|member| {
+            let mut changed = value.clone();
+            changed[&member.name] = amount.into();
+            changed
+        });
+        changed.filter(|it| self.accepts(it)).collect()
+    }
+
     /// Whether one of the members of a value like this names something on the server.
     pub fn takes_handle(&self, value: &Value) -> bool {
         let Some(model) = self.model() else { return false };
