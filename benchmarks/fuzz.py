@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import IO
 
-from measure import ASSAY, PEERS, fixture, heading, measure, row
+from measure import ASSAY, HANDSHAKE, PEERS, fixture, heading, line, measure, row
 
 ROUNDS = 3
 PIPELINED_CALLS = 150_000
@@ -29,15 +29,9 @@ def send(pipe: IO[bytes], lines: bytes) -> None:
 
 def pipeline(server: Server, _folder: str) -> float:
     """The server's ceiling: valid calls, written as fast as it reads them, and not judged."""
-    client = {"name": "benchmark", "version": "1"}
-    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
     call = {"method": "tools/call", "params": {"name": "add", "arguments": {"a": 1, "b": 2}}}
-    messages: list[dict[str, object]] = [
-        {"id": "hello", "method": "initialize", "params": hello},
-        {"method": "notifications/initialized"},
-        *({"id": number, **call} for number in range(PIPELINED_CALLS)),
-    ]
-    lines = "".join(json.dumps({"jsonrpc": "2.0", **it}) + "\n" for it in messages).encode()
+    calls = ({"id": number, **call} for number in range(PIPELINED_CALLS))
+    lines = b"".join(map(line, [*HANDSHAKE, *calls]))
     started, pipe = time.perf_counter(), subprocess.PIPE
     with subprocess.Popen(server, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
         assert process.stdin and process.stdout
@@ -47,8 +41,13 @@ def pipeline(server: Server, _folder: str) -> float:
         return time.perf_counter() - started
 
 
-def assay(server: Server, folder: str) -> float:
-    return measure([ASSAY, "fuzz", "--seed", "1", "--time", "10s", "--", *server], folder).seconds
+def assay(server: Server, folder: str, *options: str) -> float:
+    return measure([ASSAY, "fuzz", "--seed", "1", "--time", "10s", *options, "--", *server], folder).seconds
+
+
+def assay_like_the_peers(server: Server, folder: str) -> float:
+    """They start one process, and speak only the handshake era."""
+    return assay(server, folder, "--jobs", "1", "--revision", "2025-11-25")
 
 
 def wallfacer(server: Server, folder: str) -> float:
@@ -72,6 +71,7 @@ def mcp_fuzzer(server: Server, folder: str) -> float:
 CLIENTS: dict[str, Callable[[Server, str], float]] = {
     "ceiling": pipeline,
     "mcp-assay": assay,
+    "mcp-assay-one-process": assay_like_the_peers,
     "wallfacer": wallfacer,
     "mcp-fuzzer": mcp_fuzzer,
     "toolproof": toolproof,

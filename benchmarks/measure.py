@@ -1,10 +1,11 @@
 """What the benchmarks share: the programs, a running server, and the cost of one command."""
 
+import json
 import os
 import socket
 import subprocess
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,11 @@ ROOT = Path(__file__).resolve().parent.parent
 PEERS = ROOT / "target/peers"
 ASSAY = os.environ.get("MCP_ASSAY", str(ROOT / "target/release/mcp-assay"))
 START_TIMEOUT = 30
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
+HANDSHAKE: list[Mapping[str, object]] = [
+    {"id": "hello", "method": "initialize", "params": HELLO},
+    {"method": "notifications/initialized"},
+]
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,10 @@ def measure(command: Sequence[str], folder: str) -> Cost:
         last_words = log.read_text(errors="replace")[-2000:]
         raise SystemExit(f"{' '.join(command)} ended with {process.returncode}:\n{last_words}")
     return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def line(message: Mapping[str, object]) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":")).encode() + b"\n"
 
 
 def fixture(name: str, *flags: str) -> list[str]:
