@@ -62,7 +62,7 @@ def line(message: Mapping[str, object]) -> bytes:
 
 
 def fixture(name: str, *flags: str) -> list[str]:
-    return ["node", str(ROOT / f"fixtures/sdk/typescript/dist/{name}.js"), *flags]
+    return ["node", str(ROOT / f"fixtures/sdk/typescript/{name}.ts"), *flags]
 
 
 def free_port() -> int:

@@ -1,6 +1,6 @@
 # Include in .gitlab-ci.yml, and set MCP_ASSAY_REPOSITORY to the Git address of mcp-assay.
 mcp-conformance:
-  image: rust:1.95
+  image: rust:1.100
   cache:
     # Change the key to build a newer mcp-assay.
     key: mcp-assay-0.1.0

@@ -43,7 +43,7 @@ fn converse(client: [&str; 2]) {
 #[test]
 #[ignore = "needs the SDK fixtures"]
 fn typescript() {
-    converse(["node", "fixtures/sdk/typescript/dist/client.js"]);
+    converse(["node", "fixtures/sdk/typescript/client.ts"]);
 }
 
 #[test]

@@ -13,9 +13,9 @@ use mcp_assay_reports::Outcome;
 use serde_json::Value;
 use support::{PROGRAM, assay_in, free_port, repository, with};
 
-const TYPESCRIPT: [&str; 2] = ["node", "fixtures/sdk/typescript/dist/protected.js"];
+const TYPESCRIPT: [&str; 2] = ["node", "fixtures/sdk/typescript/protected.ts"];
 const PYTHON: [&str; 2] = ["fixtures/sdk/python/.venv/bin/python", "fixtures/sdk/python/protected.py"];
-const ISSUER: &str = "fixtures/sdk/typescript/dist/issuer.js";
+const ISSUER: &str = "fixtures/sdk/typescript/issuer.ts";
 
 fn findings(areas: &[&str], target: Vec<String>, due: &str) -> String {
     let ran =
@@ -51,7 +51,7 @@ fn protected_servers_against_the_test_issuer() {
 #[test]
 #[ignore = "needs the SDK fixtures"]
 fn tasks_in_both_designs() {
-    let core = with(&["--", "node", "fixtures/sdk/typescript/dist/tasks.js"], Vec::new());
+    let core = with(&["--", "node", "fixtures/sdk/typescript/tasks.ts"], Vec::new());
     insta::assert_snapshot!("typescript_tasks", findings(&["*task*"], core, "tasks/result-blocks"));
     let extension = with(&["--", "target/sdk/debug/rust-tasks"], Vec::new());
     insta::assert_snapshot!("rust_tasks", findings(&["*task*"], extension, "tasks-ext/completed-has-result"));
@@ -172,7 +172,7 @@ fn a_run_outlasts_its_token() {
 fn grants_of_a_server_that_is_its_own_issuer() {
     let port = free_port().to_string();
     let url = format!("http://127.0.0.1:{port}/mcp");
-    let server = "fixtures/sdk/typescript/dist/own-issuer.js";
+    let server = "fixtures/sdk/typescript/own-issuer.ts";
     let words = [
         "--register-clients",
         "--revision",
