@@ -27,6 +27,7 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("http/get-stream-no-responses", "http/replay-same-stream"),
     ("http/get-stream-no-responses", "http/stream-includes-response"),
     ("http/get-stream-no-responses", "jsonrpc/one-response-per-request"),
+    ("http/get-stream-or-405:resumed", "http/stream-includes-response"),
     ("http/no-broadcast", "http/get-stream-unrelated"),
     ("http/single-endpoint", "pagination/invalid-cursor-error"),
     ("http/stream-includes-response", "http/retry-before-close"),

@@ -270,3 +270,39 @@ fn a_bad_meta_may_be_refused_as_an_invalid_request() {
         assert_eq!(traffic.outcome(), outcome, "{rule}");
     }
 }
+
+#[test]
+fn requests_about_different_things_are_no_twins() {
+    let completion =
+        |name| json!({"ref": {"type": "ref/prompt", "name": name}, "argument": {"name": "a", "value": ""}});
+    for (method, one, other) in [
+        ("tasks/get", json!({"taskId": "a"}), json!({"taskId": "b"})),
+        ("completion/complete", completion("a"), completion("b")),
+        ("logging/setLevel", json!({"level": "info"}), json!({"level": "debug"})),
+    ] {
+        let mut traffic = Traffic::new("ping/answered");
+        let ids = [one.clone(), other, one].map(|params| traffic.request(method, params));
+        let ledger = traffic.dispatcher.ledger();
+        let [first, second, third] = ids.map(|id| ledger.exchange(SendId(id)).unwrap());
+        assert!(first.asks_the_same_as(third) && !first.asks_the_same_as(second), "{method}");
+    }
+}
+
+#[test]
+fn a_call_that_lacks_a_capability_is_not_measured_against_one_that_had_it() {
+    let declaring = |capabilities: &Value| {
+        let meta = json!({"io.modelcontextprotocol/clientCapabilities": capabilities});
+        json!({"name": "work", "arguments": {"n": 1}, "_meta": meta})
+    };
+    let capable = json!({"sampling": {}});
+    for (capabilities, is_blamed) in [(json!({}), false), (capable.clone(), true)] {
+        let mut traffic = Traffic::new("cancellation/invalid-ignored");
+        traffic.ask("tools/call", declaring(&capable), json!({"content": []}));
+        traffic.feed(EventKind::Confirming(true));
+        let id = traffic.request("tools/call", declaring(&capabilities));
+        traffic.send(json!({"method": "notifications/cancelled", "params": {"requestId": "unknown"}}));
+        traffic.hear(json!({"id": id, "error": {"code": -32021, "message": "Sampling is needed"}}));
+        traffic.ping(1);
+        assert_eq!(traffic.outcome() <= Advice, is_blamed, "{capabilities}");
+    }
+}

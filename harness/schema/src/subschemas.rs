@@ -42,7 +42,7 @@ pub fn subschemas(schema: &Value) -> impl Iterator<Item = (Place<'_>, &Value)> {
     schema.as_object().into_iter().flatten().flat_map(|(keyword, value)| {
         let keyword = keyword.as_str();
         let has_names = NAMED_SUBSCHEMAS.contains(&keyword) || DEFINITIONS.contains(&keyword);
-        let unnamed = Some(value).filter(|_| IN_PLACE.contains(&keyword) || FOR_PARTS.contains(&keyword));
+        let unnamed = (IN_PLACE.contains(&keyword) || FOR_PARTS.contains(&keyword)).then_some(value);
         let place = move |name, index| Place { keyword, name, index };
         let named = value.as_object().filter(|_| has_names).into_iter().flatten();
         let named = named.map(move |(name, child)| (place(Some(name.as_str()), None), child));

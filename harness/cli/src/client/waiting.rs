@@ -69,7 +69,10 @@ impl Client {
             self.delivered(send).await;
         }
         if may_be_answered {
-            self.tap.within(BRIEFLY, |ledger| is_settled(ledger, send)).await;
+            // An open stream promises a reply, which Nagle's algorithm alone can hold back for 40 ms.
+            let is_promised = self.look(send, |it| it.has_event_stream() && !it.is_listen()) == Some(true);
+            let patience = if is_promised { UNUSUALLY_LONG } else { BRIEFLY };
+            self.tap.within(patience, |ledger| is_settled(ledger, send)).await;
         }
         let was_refused = self.look(send, Exchange::was_refused) == Some(true);
         if is_bodiless || (self.transport == Transport::Http && was_refused && !is_disruptive) {

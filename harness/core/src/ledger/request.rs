@@ -55,7 +55,8 @@ impl Request {
     /// A digest of what it asks of the server, `_meta` and retries aside.
     pub(crate) fn question(&self) -> u64 {
         let params = &self.json["params"];
-        digest((&self.method, ["name", "uri", "arguments", "cursor"].map(|member| &params[member])))
+        let members = ["name", "uri", "arguments", "cursor", "taskId", "ref", "argument", "level", "notifications"];
+        digest((&self.method, members.map(|member| &params[member])))
     }
 
     /// The ids that replies may carry: its own, or those of a batch's members.

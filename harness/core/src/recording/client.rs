@@ -93,7 +93,7 @@ fn violation(ledger: &Ledger, exchange: &Exchange, flaw: Flaw) -> Option<Violati
 
 /// The method of the server's request, if the result does not fit it.
 fn bad_answer(ledger: &Ledger, answer: &Exchange) -> Option<(String, Violation)> {
-    let json = Some(&answer.request.json).filter(|_| answer.request.form == Form::Response)?;
+    let json = (answer.request.form == Form::Response).then_some(&answer.request.json)?;
     let result = json.get("result").filter(|result| result.get("task").is_none())?;
     let mut heard = ledger.connection(answer.connection).heard.iter().rev();
     let ask = heard.find(|it| it.kind == Kind::Request && same_id(&it.json["id"], &json["id"]))?;

@@ -19,7 +19,7 @@ pub const RULES: &[Rule] = &[
                     && request.inputs.is_empty(),
             )?;
             let notice = stray_cancellation(request, scene)?;
-            given(scene.twins(request).any(Exchange::succeeded))?;
+            given(scene.controls(request).any(Exchange::succeeded))?;
             require(request.succeeded(), "the usual result, since another id was cancelled", request.outcome())
                 .citing(notice.id)
                 .once_confirmed()
@@ -36,7 +36,9 @@ pub const RULES: &[Rule] = &[
             given(call.is_sound() && call.runs_application() && call.cancelled.is_none() && call.inputs.is_empty())?;
             let mut near = scene.history().rev().take(32).filter(|it| it.runs_application());
             let cancelled = near.find(|it| it.cancelled.is_some_and(|at| call.was_open_at(at)))?;
-            given(scene.twins(call).any(Exchange::succeeded) && !call.is_tool_error() && !scene.asks_for_input(call))?;
+            given(
+                scene.controls(call).any(Exchange::succeeded) && !call.is_tool_error() && !scene.asks_for_input(call),
+            )?;
             require(call.succeeded(), "the usual result, since another request was cancelled", call.outcome())
                 .citing(cancelled.id)
                 .once_confirmed()

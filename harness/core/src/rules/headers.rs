@@ -159,7 +159,7 @@ pub const RULES: &[Rule] = &[
         given(
             request.request.http.as_ref()?.lower_case
                 && request.is_sound()
-                && scene.twins(request).any(Exchange::succeeded),
+                && scene.controls(request).any(Exchange::succeeded),
         )?;
         require(request.result().is_some(), "the usual result", request.outcome())
     })),

@@ -128,7 +128,7 @@ pub const RULES: &[Rule] = &[
                     && request.params()["cursor"].is_null(),
             )?;
             given(!scene.history().any(|it| it.method() == "server/discover" && it.result().is_some()))?;
-            given(scene.twins(request).any(Exchange::succeeded))?;
+            given(scene.controls(request).any(Exchange::succeeded))?;
             served(request).each(|breach| breach.expected = "a result, without server/discover before it".into())
         })),
     Rule::should("lifecycle/interleaved-requests", since(V2026_07_28), "basic/index#statelessness")
@@ -144,7 +144,7 @@ pub const RULES: &[Rule] = &[
             if request.result().is_some() {
                 return held();
             }
-            given(scene.twins(request).any(Exchange::succeeded) && !request.runs_application())?;
+            given(scene.controls(request).any(Exchange::succeeded) && !request.runs_application())?;
             served(request).citing(other.id).once_confirmed()
         })),
     Rule::should("lifecycle/no-connection-affinity", since(V2026_07_28), "basic/index#statelessness")
@@ -167,7 +167,7 @@ pub const RULES: &[Rule] = &[
                 }
             };
             given(issuer.connection != request.connection)?;
-            given(scene.twins(request).any(|it| it.connection == issuer.connection && it.succeeded()))?;
+            given(scene.controls(request).any(|it| it.connection == issuer.connection && it.succeeded()))?;
             served(request).citing(issuer.id)
         })),
     Rule::must("ping/answered", until(V2025_11_25), "basic/utilities/ping#behavior-requirements")

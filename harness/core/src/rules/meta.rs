@@ -110,7 +110,7 @@ pub const RULES: &[Rule] = &[
             let is_fair =
                 |twin: &Exchange| twin.connection == request.connection || request.params().get("cursor").is_none();
             let was_served = |twin: &Exchange| twin.result().is_some() && twin.meta(meta::CLIENT_INFO).is_some();
-            given(scene.twins(request).any(|twin| is_fair(twin) && was_served(twin)))?;
+            given(scene.controls(request).any(|twin| is_fair(twin) && was_served(twin)))?;
             served(request)
         })),
     Rule::should("meta/client-info-no-effect", since(V2026_07_28), "basic/index#meta")

@@ -101,7 +101,7 @@ pub const RULES: &[Rule] = &[
         .on(Exchange(|retry, scene| {
             given(is_faithful(retry, scene) && has_extra_response(retry) && retry.was_decided())?;
             let went_on = |it: &Exchange| it.result().is_some() && !it.is_tool_error() && !asks_again(it, scene);
-            given(scene.twins(retry).any(|it| is_faithful(it, scene) && !has_extra_response(it) && it.succeeded()))?;
+            given(scene.controls(retry).any(|it| is_faithful(it, scene) && !has_extra_response(it) && it.succeeded()))?;
             require(went_on(retry), "the same as without the extra entry", retry.outcome())
         })),
     Rule::should("mrtr/missing-input-asked-again", since(V2026_07_28), "basic/patterns/mrtr#error-handling")
@@ -114,7 +114,7 @@ pub const RULES: &[Rule] = &[
         .presumes(Premise::Experiment)
         .on(Exchange(|retry, scene| {
             given(retry.is_sound() && retry.was_decided() && retry.inputs.iter().any(|input| input.answer.is_null()))?;
-            given(scene.twins(retry).any(Exchange::succeeded))?;
+            given(scene.controls(retry).any(Exchange::succeeded))?;
             require(retry.result().is_some() && !retry.is_tool_error(), "input_required again", retry.outcome())
         })),
     Rule::should("mrtr/malformed-retry-error", since(V2026_07_28), "basic/patterns/mrtr#error-handling")

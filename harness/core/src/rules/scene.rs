@@ -9,7 +9,7 @@ use crate::{
     ledger::{
         Catalog, Connection, Exchange, Fate, Form, Kind, Ledger, Listing, Message, Moment, SeenEvent, Tool, digest,
     },
-    protocol::{INVENTED, List, code, declares, elements, same_id},
+    protocol::{INVENTED, List, code, declares, elements, meta, same_id},
     secrets::holds_credential,
     wire::{Framing, Reading, SseFields},
 };
@@ -49,6 +49,13 @@ impl<'a> Scene<'a> {
     /// The other sound requests that asked the same, on any connection, newest first.
     pub fn twins<'b>(&self, of: &'b Exchange) -> impl Iterator<Item = &'a Exchange> + use<'a, 'b> {
         self.ledger.twins(of)
+    }
+
+    /// The twins whose success shows that this request could be served. One that declared other capabilities shows
+    /// nothing about a request that was refused for lacking one.
+    pub fn controls<'b>(&self, of: &'b Exchange) -> impl Iterator<Item = &'a Exchange> + use<'a, 'b> {
+        let lacks_one = of.code() == Some(code::MISSING_CAPABILITY);
+        self.twins(of).filter(move |it| !lacks_one || it.meta(meta::CAPABILITIES) == of.meta(meta::CAPABILITIES))
     }
 
     /// The calls at this revision that have become tasks, newest first.

@@ -141,7 +141,7 @@ pub const RULES: &[Rule] = &[
     .presumes(Premise::Experiment)
     .on(Exchange(|request, scene| {
         given(request.was_dropped() && request.cancelled.is_none())?;
-        given(scene.twins(request).any(Exchange::succeeded))?;
+        given(scene.controls(request).any(Exchange::succeeded))?;
         // Redelivery is optional, so silence tells only where the server is known to redeliver.
         let redelivers =
             || scene.everywhere().any(|it| it.is_http("GET") && it.request.continues.is_some() && it.stream.events > 0);

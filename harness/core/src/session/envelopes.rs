@@ -222,7 +222,7 @@ fn split_write(stage: &mut Stage) -> Option<Vec<Step>> {
         let first = unawaited(Step { write: Write::Joined, ..request(stage.quick()) });
         return Some(vec![first, Step { write: Write::Joined, ..request(stage.quick()) }]);
     }
-    let id = Some(format!("{}é", stage.unique()).into()).filter(|_| stage.dice.one_in(2));
+    let id = stage.dice.one_in(2).then(|| format!("{}é", stage.unique()).into());
     Some(vec![Step { write: Write::Split, id, ..request(stage.quick()) }])
 }
 

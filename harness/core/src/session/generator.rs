@@ -1,6 +1,6 @@
 //! Decides what to send next.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, ops::Range, time::Duration};
 
 use mcp_assay_schema::Hints;
 use serde_json::{Value, json};
@@ -41,6 +41,8 @@ const FREE_TURN_COST: Duration = Duration::from_millis(5);
 
 /// A source that refuses this many calls running has no room for more.
 const WORN_AFTER: usize = 60;
+/// So many targets are tried as tasks at the start. The others get their turn by chance.
+const TRIED_AS_TASKS: usize = 30;
 const FOLLOW_UPS: &str = "values from earlier results";
 
 pub struct Generator {
@@ -54,6 +56,8 @@ pub struct Generator {
     /// How many targets have had their first call.
     introduced: usize,
     is_second_try: bool,
+    /// The targets that are still to be tried as tasks.
+    untried_as_tasks: Range<usize>,
     /// Which of how many generators this is, among those that share the systematic values.
     part: (usize, usize),
     /// A source that is to be called next.
@@ -79,9 +83,22 @@ impl Generator {
         let plays: Vec<_> = plays.into_iter().flatten().map(|play| (play, 0)).collect();
         let total: f64 = plays.iter().map(|(play, _)| play.weight).sum();
         plays.iter().for_each(|(play, _)| schedule.add(PLAY_SHARE * play.weight / total));
+        let untried_as_tasks = 0..offer.targets.len().min(TRIED_AS_TASKS);
         let stage = Stage { offer, dice, hints: Hints::default(), serial: 0, has_used_odd_ids: false };
         let (introduced, is_second_try, drained, replies, has_users) = Default::default();
-        Self { stage, schedule, plays, by_name, introduced, is_second_try, part, drained, replies, has_users }
+        Self {
+            stage,
+            schedule,
+            plays,
+            by_name,
+            introduced,
+            is_second_try,
+            untried_as_tasks,
+            part,
+            drained,
+            replies,
+            has_users,
+        }
     }
 
     /// Forgets what held only for the last connection.
@@ -107,6 +124,10 @@ impl Generator {
     pub fn next_episode(&mut self) -> Episode {
         if let Some(index) = self.newcomer() {
             return self.introduce(index);
+        }
+        if let Some(steps) = self.untried_as_tasks.find_map(|index| tasks::first_try(&mut self.stage, index)) {
+            let episode = Episode::new(self.stage.offer.targets.len(), tasks::LABEL.into(), steps, Company::Waiting);
+            return Episode { is_free: true, ..episode };
         }
         if let Some(index) = self.drained.take() {
             let Stage { offer, dice, hints, .. } = &mut self.stage;

@@ -11,22 +11,36 @@ use crate::{
     protocol::{INVENTED, meta, task},
 };
 
-pub(super) const PLAYS: &[Play] = &[Play::new("tasks", sequence, Manner::Waiting, 8.0).with_free_turns(12)];
+pub(super) const LABEL: &str = "tasks";
+pub(super) const PLAYS: &[Play] = &[Play::new(LABEL, sequence, Manner::Waiting, 8.0).with_free_turns(12)];
 
-/// Whatever else it does, it cancels the task that it starts.
 fn sequence(stage: &mut Stage) -> Option<Vec<Step>> {
-    let is_extension = stage.offer.revision.is_stateless();
-    let can_cancel = match is_extension {
+    let can_cancel = match stage.offer.revision.is_stateless() {
         true => task::has_extension(&stage.offer.capabilities),
         false => stage.offer.declares("tasks.cancel") && !stage.offer.task_tools.is_empty(),
     };
     can_cancel.then_some(())?;
+    let (params, moves) = (creation(stage)?, stage.dice.below(8));
+    Some(life_of_a_task(stage, params, moves))
+}
+
+/// Shows whether a tool runs as a task under the extension, where no listing says so.
+pub(super) fn first_try(stage: &mut Stage, index: usize) -> Option<Vec<Step>> {
+    let (offer, target) = (&stage.offer, &stage.offer.targets[index]);
+    let may_be_one = offer.revision.is_stateless() && task::has_extension(&offer.capabilities) && target.is_tool();
+    let params = may_be_one.then(|| target.params(target.plain(&stage.hints)))?;
+    Some(life_of_a_task(stage, params, 1))
+}
+
+/// Whatever else it does, it cancels the task that it starts.
+fn life_of_a_task(stage: &mut Stage, params: Value, moves: usize) -> Vec<Step> {
+    let is_extension = stage.offer.revision.is_stateless();
     let declared = |mut step: Step| {
         let declaration = json!({"extensions": {task::EXTENSION: {}}});
         step.meta.extend(is_extension.then(|| (meta::CAPABILITIES.to_owned(), declaration)));
         step
     };
-    let mut call = declared(request(("tools/call", creation(stage)?)));
+    let mut call = declared(request(("tools/call", params)));
     let pointer = if is_extension { "/result/taskId" } else { "/result/task/taskId" };
     call.capture = [("task".to_owned(), pointer.to_owned())].into();
     let naming = |method: &str| {
@@ -37,7 +51,7 @@ fn sequence(stage: &mut Stage) -> Option<Vec<Step>> {
         declared(Step { request: Some(method.to_owned()), params: Some(params), ..Step::default() })
     };
     let mut steps = vec![call];
-    for _ in 0..stage.dice.below(8) {
+    for _ in 0..moves {
         steps.push(match stage.dice.roll(8) {
             0 => pause(stage.dice.pick([1, 1, 5, 5, 25, 150])),
             1 => naming("tasks/cancel"),
@@ -58,7 +72,7 @@ fn sequence(stage: &mut Stage) -> Option<Vec<Step>> {
     steps.push(naming("tasks/cancel"));
     let afterwards = if is_extension { "tasks/update" } else { "tasks/result" };
     steps.extend(stage.dice.pick([None, Some("tasks/get"), Some("tasks/cancel"), Some(afterwards)]).map(naming));
-    Some(steps)
+    steps
 }
 
 /// Under the extension the server decides, so each tool is tried, and the episode ends if no task comes.
