@@ -147,7 +147,8 @@ pub const RULES: &[Rule] = &[
             }
             given(
                 !is_routing_error(call)
-                    && ![code::INVALID_PARAMS, code::URL_ELICITATION_REQUIRED].contains(&call.code()?),
+                    && ![code::PARSE_ERROR, code::INVALID_PARAMS, code::URL_ELICITATION_REQUIRED]
+                        .contains(&call.code()?),
             )?;
             given(
                 !scene.asks_for_input(call)

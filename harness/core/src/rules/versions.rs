@@ -102,11 +102,16 @@ pub const RULES: &[Rule] = &[
         }))
     }))
     .on(Exchange(|request, scene| {
-        let listed =
-            request.result().filter(|_| request.is_sound_call("server/discover"))?["supportedVersions"].as_array()?;
+        let at = if request.is_sound_call("server/discover") {
+            "/result/supportedVersions"
+        } else {
+            given(request.is_only(Flaw::UnknownVersion) && request.code() == Some(code::UNSUPPORTED_VERSION))?;
+            given(scene.everywhere().any(|it| it.is_sound() && it.result().is_some()))?;
+            "/error/data/supported"
+        };
+        let listed = request.reply()?.json.pointer(at)?.as_array()?;
         given(!listed.iter().any(|version| version == scene.revision.as_str()))?;
-        broken(format_args!("{}, which this request used", scene.revision), "a list without it")
-            .at("/result/supportedVersions")
+        broken(format_args!("{}, which the server serves", scene.revision), "a list without it").at(at)
     })),
     Rule::implied(
         "version/modern-only-rejects-initialize",

@@ -221,14 +221,10 @@ impl<'a> Explorer<'a> {
             let mut succeeded = false;
             for arguments in self.examples(name, tool) {
                 let params = json!({"name": name, "arguments": arguments});
-                let index = self.call("tools/call", params.clone()).await?;
+                let index = self.call("tools/call", params).await?;
                 let call = self.survey.calls[index].clone();
                 if is_watched && call.succeeded && !std::mem::replace(&mut succeeded, true) {
-                    let mut now = self.look_for_changes(false).await?;
-                    now.retain(|key, value| seen.get(key).is_some_and(|before| before != value));
-                    let uri = now.keys().filter(|key| List::from_method(key).is_none()).min().cloned();
-                    self.survey.changes.extend((!now.is_empty()).then_some((params, uri)));
-                    seen.extend(now);
+                    self.note_changes(&call, &mut seen).await?;
                 }
                 if !call.is_quick() && (call.succeeded || call.took.is_none()) {
                     break;
