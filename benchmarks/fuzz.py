@@ -1,4 +1,5 @@
-"""Tool calls per second of each fuzzer on a four-tool stdio server, as the server counts them.
+"""Tool calls per second of each fuzzer on a four-tool stdio server, as the server counts them from the
+first to the last.
 
 Name fuzzers on the command line to run only those.
 """
@@ -6,7 +7,6 @@ Name fuzzers on the command line to run only those.
 import json
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from shlex import join
@@ -18,6 +18,8 @@ from measure import ASSAY, HANDSHAKE, PEERS, fixture, heading, line, measure, ro
 
 ROUNDS = 3
 PIPELINED_CALLS = 150_000
+# A process that got fewer served only to confirm a finding.
+FEW_CALLS = 200
 
 Server = list[str]
 
@@ -27,48 +29,47 @@ def send(pipe: IO[bytes], lines: bytes) -> None:
     pipe.flush()
 
 
-def pipeline(server: Server, _folder: str) -> float:
+def pipeline(server: Server, _folder: str) -> None:
     """The server's ceiling: valid calls, written as fast as it reads them, and not judged."""
     call = {"method": "tools/call", "params": {"name": "add", "arguments": {"a": 1, "b": 2}}}
     calls = ({"id": number, **call} for number in range(PIPELINED_CALLS))
     lines = b"".join(map(line, [*HANDSHAKE, *calls]))
-    started, pipe = time.perf_counter(), subprocess.PIPE
+    pipe = subprocess.PIPE
     with subprocess.Popen(server, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
         assert process.stdin and process.stdout
         Thread(target=send, args=[process.stdin, lines]).start()
         for _ in range(PIPELINED_CALLS + 1):
             process.stdout.readline()
-        return time.perf_counter() - started
 
 
-def assay(server: Server, folder: str, *options: str) -> float:
-    return measure([ASSAY, "fuzz", "--seed", "1", "--time", "10s", *options, "--", *server], folder).seconds
+def assay(server: Server, folder: str, *options: str) -> None:
+    measure([ASSAY, "fuzz", "--seed", "1", "--time", "10s", *options, "--", *server], folder)
 
 
-def assay_like_the_peers(server: Server, folder: str) -> float:
+def assay_like_the_peers(server: Server, folder: str) -> None:
     """They start one process, and speak only the handshake era."""
-    return assay(server, folder, "--jobs", "1", "--revision", "2025-11-25")
+    assay(server, folder, "--jobs", "1", "--revision", "2025-11-25")
 
 
-def wallfacer(server: Server, folder: str) -> float:
+def wallfacer(server: Server, folder: str) -> None:
     target = f'kind = "stdio"\ncommand = "{server[0]}"\nargs = {json.dumps(server[1:])}'
     Path(folder, "wallfacer.toml").write_text(f"[target]\n{target}\n")
     options = ["--mode", "conform", "--seed", "1", "--iterations", "12000"]
-    return measure([str(PEERS / "bin/wallfacer"), "fuzz", *options], folder).seconds
+    measure([str(PEERS / "bin/wallfacer"), "fuzz", *options], folder)
 
 
-def toolproof(server: Server, folder: str) -> float:
+def toolproof(server: Server, folder: str) -> None:
     options = ["--examples", "300", "--seed", "1", "--", *server]
-    return measure([str(PEERS / "venv/bin/toolproof"), "fuzz", *options], folder).seconds
+    measure([str(PEERS / "venv/bin/toolproof"), "fuzz", *options], folder)
 
 
-def mcp_fuzzer(server: Server, folder: str) -> float:
+def mcp_fuzzer(server: Server, folder: str) -> None:
     options = ["--mode", "tools", "--runs", "1000", "--seed", "1", "--no-network"]
     target = ["--protocol", "stdio", "--endpoint", join(server)]
-    return measure([str(PEERS / "venv/bin/mcp-fuzzer"), *options, *target], folder).seconds
+    measure([str(PEERS / "venv/bin/mcp-fuzzer"), *options, *target], folder)
 
 
-CLIENTS: dict[str, Callable[[Server, str], float]] = {
+CLIENTS: dict[str, Callable[[Server, str], None]] = {
     "ceiling": pipeline,
     "mcp-assay": assay,
     "mcp-assay-one-process": assay_like_the_peers,
@@ -80,8 +81,10 @@ CLIENTS: dict[str, Callable[[Server, str], float]] = {
 
 def rate(name: str) -> float:
     with TemporaryDirectory() as folder, TemporaryDirectory() as counts:
-        seconds = CLIENTS[name](fixture("small", "--count", counts), folder)
-        return sum(int(file.read_text()) for file in Path(counts).iterdir()) / seconds
+        CLIENTS[name](fixture("small", "--count", counts), folder)
+        processes = [[int(word) for word in file.read_text().split()] for file in Path(counts).iterdir()]
+    calls, firsts, lasts = zip(*(it for it in processes if it[0] >= FEW_CALLS))
+    return float(sum(calls) / (max(lasts) - min(firsts)) * 1000)
 
 
 def main() -> None:

@@ -36,12 +36,15 @@ steps:
   - { request: resources/read, params: { uri: "${uri}" } }
 ---
 name: features/subscribe
+about: The last subscription stays, so that what changes by itself during the other cases is announced.
 when: { until: 2025-11-25, declares: resources.subscribe }
+stage: opening
 each:
-  uri: $resources
+  uri: ${everything.resourceSubscriptions}
 steps:
   - { request: resources/subscribe, params: { uri: "${uri}" } }
   - { request: resources/unsubscribe, params: { uri: "${uri}" } }
+  - { request: resources/subscribe, params: { uri: "${uri}" } }
 ---
 name: features/invented-state
 when: { since: 2026-07-28 }

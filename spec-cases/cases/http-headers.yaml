@@ -7,6 +7,11 @@ steps:
     meta: { io.modelcontextprotocol/protocolVersion: "${version}" }
     headers: { MCP-Protocol-Version: "${revision}" }
 ---
+name: http/version-header-of-the-other-era
+when: { since: 2026-07-28, transports: [http] }
+steps:
+  - { request: "${list}", headers: { MCP-Protocol-Version: "2025-11-25" } }
+---
 name: http/header-names-in-lower-case
 when: { since: 2026-07-28, transports: [http] }
 steps:

@@ -16,6 +16,7 @@ each:
     - { toolsListChanged: true }
     - { promptsListChanged: true, toolsListChanged: false }
     - { resourcesListChanged: true, resourceSubscriptions: [] }
+    - { resourceSubscriptions: "${everything.resourceSubscriptions}" }
 steps:
   - { request: subscriptions/listen, params: { notifications: "${filter}" } }
 ---
