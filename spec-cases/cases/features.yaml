@@ -40,7 +40,7 @@ about: The last subscription stays, so that what changes by itself during the ot
 when: { until: 2025-11-25, declares: resources.subscribe }
 stage: opening
 each:
-  uri: ${everything.resourceSubscriptions}
+  uri: $watched-resources
 steps:
   - { request: resources/subscribe, params: { uri: "${uri}" } }
   - { request: resources/unsubscribe, params: { uri: "${uri}" } }

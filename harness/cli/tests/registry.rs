@@ -34,6 +34,7 @@ const ALSO_BROKEN: &[(&str, &str)] = &[
     ("jsonrpc/invalid-request", "jsonrpc/invalid-params"),
     ("jsonrpc/reserved-codes-unused", "jsonrpc/invalid-params"),
     ("lifecycle/initialize-answered", "version/unsupported-countered"),
+    ("progress/token-from-request:beside-a-clock", "resources/updated-sent"),
     ("lifecycle/initialize-first", "lifecycle/client-capabilities-respected"),
     ("lifecycle/initialize-first", "lifecycle/no-requests-before-initialized"),
     ("lifecycle/no-prior-request-context", "meta/required-fields-enforced"),

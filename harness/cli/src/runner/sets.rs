@@ -19,6 +19,8 @@ use crate::client::Server;
 /// Lists longer than this are walked only once.
 pub const MAX_REPEATED_PAGES: usize = 20;
 const MAX_FOLLOWED_UP: usize = 12;
+/// The resources that stay subscribed to.
+const MAX_WATCHED: usize = 5;
 /// Tools that SDK maintainers keep for the official suite, to change their lists.
 const AGREED_CHANGES: [&str; 2] = ["test_trigger_tool_change", "test_trigger_prompt_change"];
 
@@ -86,7 +88,7 @@ impl Sets<'_> {
         variables.set("ping", list.filter(|_| self.server.ignores_ping.get()).unwrap_or(cheapest));
         variables.set("list", list.unwrap_or(cheapest));
         variables.set("lowest-level", is_stateless.then_some("debug"));
-        let uris = self.resources(5);
+        let uris = self.resources(MAX_WATCHED);
         let everything = json!({"toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true, "resourceSubscriptions": uris});
         variables.set("everything", everything);
         variables
@@ -114,6 +116,7 @@ impl Sets<'_> {
             }
             "pages" => self.pages(),
             "resources" => self.resources(2),
+            "watched-resources" => self.resources(MAX_WATCHED),
             "sessions" => flag(any_connection(|it| it.session.is_some())),
             "event-ids" => flag(any_connection(|it| !it.events.is_empty())),
             "named-calls" => self.named_calls().into_iter().map(Call::value).collect(),
@@ -289,7 +292,7 @@ impl Sets<'_> {
                 !other.to_string().contains(uri.as_str().unwrap_or_default())
                     && !uri.to_string().contains(other.as_str().unwrap_or_default())
             };
-            let other = self.resources(5).into_iter().find(is_unrelated).unwrap_or("mcp-assay:other".into());
+            let other = self.resources(MAX_WATCHED).into_iter().find(is_unrelated).unwrap_or("mcp-assay:other".into());
             json!({"params": params, "uri": uri, "other": other, "lists": lists})
         };
         changes.map(change).collect()
