@@ -75,7 +75,7 @@ each:
 steps:
   - { request: "${call.method}", params: "${call.params}", answer: hold, as: asking, wait: activity }
   - cancel: asking
-  - pause: 100
+  - pause: 250
   - answer: accept
 ---
 name: input/twisted-retries

@@ -306,3 +306,24 @@ fn a_call_that_lacks_a_capability_is_not_measured_against_one_that_had_it() {
         assert_eq!(traffic.outcome() <= Advice, is_blamed, "{capabilities}");
     }
 }
+
+#[test]
+fn a_cancellation_that_may_have_overtaken_its_request_is_not_judged() {
+    for (is_in_order, outcome) in [(true, Warn), (false, NotExercised)] {
+        let mut traffic = Traffic::new("cancellation/stops-work");
+        let id = traffic
+            .request("tools/call", json!({"name": "work", "arguments": {"n": 1}, "_meta": {"progressToken": "p"}}));
+        let open = |traffic: &mut Traffic| {
+            let headers = Headers(vec![("content-type".into(), "text/event-stream".into())]);
+            traffic.feed(EventKind::Head { send: SendId(id), head: ResponseHead { status: 200, headers } });
+        };
+        is_in_order.then(|| open(&mut traffic));
+        traffic.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
+        (!is_in_order).then(|| open(&mut traffic));
+        traffic.ping(1);
+        traffic.now += Duration::from_secs(1);
+        (1..3).for_each(|step| traffic.notice("progress", json!({"progressToken": "p", "progress": step})));
+        traffic.hear(json!({"id": id, "result": {"content": []}}));
+        assert_eq!(traffic.outcome(), outcome);
+    }
+}

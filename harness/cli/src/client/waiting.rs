@@ -93,6 +93,15 @@ impl Client {
         }
     }
 
+    /// Gives a call that is known to open an event stream the time to do so, so that nothing overtakes it.
+    pub async fn await_stream(&self, send: SendId) {
+        let is_opening = |ledger: &Ledger| {
+            let call = ledger.exchange(send).filter(|it| it.runs_application() && it.head.is_none());
+            call.is_some_and(|it| it.fate.is_none() && ledger.twins(it).any(Exchange::has_event_stream))
+        };
+        self.tap.within(UNUSUALLY_LONG, |ledger| !is_opening(ledger)).await;
+    }
+
     /// Waits for the reply, or for a listen's first message, as long as the timeout allows.
     pub async fn reply(&self, send: SendId) -> Result<(), Lost> {
         let is_protocol_only =

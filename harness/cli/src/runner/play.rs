@@ -226,6 +226,7 @@ impl<'a> Player<'a> {
             }
             Action::Cancel(name) => {
                 let Some(send) = named(name)? else { return Ok(()) };
+                client.await_stream(send).await;
                 client.cancel(send).await;
                 // A server that waits for a held answer may read nothing else.
                 match client.answering.get() {

@@ -16,7 +16,7 @@ impl Dispatcher {
     pub(super) fn head(&mut self, send: SendId, head: ResponseHead) {
         let Some(exchange) = self.ledger.exchanges.get_mut(&send) else { return };
         let status = head.status;
-        exchange.head = Some(head);
+        (exchange.head, exchange.stream.opened) = (Some(head), Some(self.now));
         let (connection, now) = (exchange.connection, self.now);
         let is_open_ended = exchange.has_event_stream() && exchange.request.replies_due() == 0;
         let deletes = exchange.is_http("DELETE")

@@ -54,6 +54,8 @@ pub struct Input {
 /// What an HTTP response's body did.
 #[derive(Debug, Default)]
 pub struct StreamLog {
+    /// When its head came.
+    pub opened: Option<Moment>,
     pub events: usize,
     /// The first event had an id and no data.
     pub primed: bool,

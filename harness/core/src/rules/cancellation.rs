@@ -1,6 +1,7 @@
 //! Cancelling the client's requests.
 
 use super::prelude::*;
+use crate::ledger::Moment;
 
 const METHOD: &str = "notifications/cancelled";
 
@@ -64,10 +65,12 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::SLOW)
         .on(Closing(|scene| {
-            all(scene.history().filter(|it| it.runs_application() && it.related(PROGRESS).next().is_some()).map(
+            let has_reported = |it: &Exchange| it.related(PROGRESS).next().is_some();
+            let would_report =
+                |it: &Exchange| it.meta("progressToken").is_some() && scene.twins(it).chain([it]).any(has_reported);
+            all(scene.history().filter(|it| it.runs_application() && it.cancelled.is_some() && would_report(it)).map(
                 |call| {
-                    // Without a session, the server cannot tell whose request is meant.
-                    given(scene.connection.transport != Http || scene.connection.session.is_some())?;
+                    given(knows_the_caller(scene))?;
                     let late = late_progress(call, scene)?;
                     require(late < 2, "no more progress", format_args!("{late} more notifications")).citing(call.id)
                 },
@@ -116,9 +119,19 @@ pub const RULES: &[Rule] = &[
         })),
 ];
 
+/// Without a session, an HTTP server cannot tell whose request a cancellation means.
+fn knows_the_caller(scene: &Scene) -> bool {
+    scene.connection.transport != Http || scene.connection.session.is_some()
+}
+
+/// Over HTTP a cancellation can overtake its request, and then names nothing that the server knows.
+fn cancelled_in_order(call: &Exchange) -> Option<Moment> {
+    call.cancelled.filter(|at| !call.has_event_stream() || call.stream.opened < Some(*at))
+}
+
 /// How many progress notifications came well after the server had read the cancellation.
 fn late_progress(call: &Exchange, scene: &Scene) -> Option<usize> {
-    let read = scene.read_by(call.cancelled?)?;
+    let read = scene.read_by(cancelled_in_order(call)?)?;
     // Closing its stream leaves nothing to see.
     given(!call.was_dropped())?;
     Some(call.related(PROGRESS).filter(|it| it.at.since(read) > IN_FLIGHT).count())
@@ -143,7 +156,9 @@ pub fn stray_cancellation<'a>(request: &Exchange, scene: &Scene<'a>) -> Option<&
 
 fn unanswered_once_cancelled(call: &Exchange, scene: &Scene) -> Judgement {
     given(call.runs_application() && call.is_sound())?;
-    let cancelled = call.cancelled?;
+    // The usual time of a call that asks for input is mostly the client's own.
+    given(call.related.iter().all(|it| it.kind != Kind::Request))?;
+    let cancelled = cancelled_in_order(call)?;
     let usual =
         scene.twins(call).filter(|it| it.cancelled.is_none() && it.succeeded()).filter_map(Exchange::took).min()?;
     // Any later, and the response may have been on its way already.
@@ -155,5 +170,6 @@ fn unanswered_once_cancelled(call: &Exchange, scene: &Scene) -> Judgement {
     let reports = |it: &Exchange| it.related(PROGRESS).count();
     let stopped_reporting = reports(call) > 0 && scene.twins(call).any(|it| reports(it) > reports(call));
     let ran_to_its_end = call.succeeded() && (!stopped_reporting || reply.at.since(cancelled) > remaining / 2);
+    given(!ran_to_its_end || knows_the_caller(scene))?;
     broken("no response", call.outcome()).citing(call.id).at_most_if(ran_to_its_end, Advice)
 }

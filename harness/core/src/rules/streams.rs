@@ -182,7 +182,7 @@ pub const RULES: &[Rule] = &[
         let methods = ["notifications/progress", "sampling/createMessage", "elicitation/create"];
         given(methods.contains(&message.method()) && message.params()["_meta"].get(meta::RELATED_TASK).is_none())?;
         let request = scene.owner(message).filter(|it| it.fate.is_none() && it.stream.end.is_none())?;
-        given(scene.copy_of(message).is_none())?;
+        given(request.cancelled.is_none() && scene.copy_of(message).is_none())?;
         require(
             !is_plain_get(scene.carrier(message)?),
             "it on the stream of the request that it belongs to",
