@@ -327,3 +327,16 @@ fn a_cancellation_that_may_have_overtaken_its_request_is_not_judged() {
         assert_eq!(traffic.outcome(), outcome);
     }
 }
+
+#[test]
+fn an_overtaken_error_without_an_id_goes_to_the_request_that_has_none() {
+    let mut traffic = Traffic::new("jsonrpc/invalid-request");
+    traffic.send(json!({"id": true, "method": "ping"}));
+    let nameless = SendId(traffic.id);
+    traffic.ping(1);
+    traffic.send(json!({"id": "readable", "method": 7}));
+    for id in [json!(null), json!("readable")] {
+        traffic.hear(json!({"id": id, "error": {"code": -32600, "message": "Invalid request"}}));
+    }
+    assert_eq!(traffic.dispatcher.ledger().exchange(nameless).unwrap().code(), Some(-32600));
+}

@@ -18,7 +18,7 @@ use crate::{
     wire::{self, Defect},
 };
 
-/// How far back a retry looks for the `input_required` result that it answers.
+/// How far back a retry looks for the `input_required` result that it answers, unless its state names it.
 const RETRY_REACH: usize = 256;
 
 pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing) -> Request {
@@ -176,7 +176,7 @@ fn retried<'a>(ledger: &'a Ledger, connection: &Connection, request: &Request) -
     let name = name_member(&request.method).filter(|_| connection.revision.is_stateless())?;
     let state = params.get("requestState");
     state.or(params.get("inputResponses"))?;
-    let interim = || ledger.exchanges().rev().take(RETRY_REACH).filter(|it| it.input_required().is_some());
+    let within = |reach| ledger.exchanges().rev().take(reach).filter(|it| it.input_required().is_some());
     let state_of = |exchange: &'a Exchange| exchange.result().and_then(|result| result.get("requestState"));
     let same_call = |it: &&Exchange| it.connection == connection.id && it.params()[name] == params[name];
     let resembles = |it: &&'a Exchange| match (state_of(it).and_then(Value::as_str), state.and_then(Value::as_str)) {
@@ -185,11 +185,11 @@ fn retried<'a>(ledger: &'a Ledger, connection: &Connection, request: &Request) -
         }
         (issued, given) => issued == given,
     };
-    interim()
+    within(RETRY_REACH)
         .filter(same_call)
         .find(|it| state_of(it) == state)
-        .or_else(|| interim().find(|it| state.is_some() && state_of(it) == state))
-        .or_else(|| interim().filter(same_call).find(resembles))
+        .or_else(|| state.and_then(|_| within(usize::MAX).find(|it| state_of(it) == state)))
+        .or_else(|| within(RETRY_REACH).filter(same_call).find(resembles))
 }
 
 fn state_flaw(request: &Request, retried: Option<&Exchange>) -> Option<Flaw> {

@@ -5,11 +5,13 @@ use serde_json::Value;
 use crate::{
     event::{SendId, Transport},
     ledger::{Connection, Exchange, Flaw, Form, Ledger, Pairing},
-    protocol::{code, meta, same_id},
+    protocol::{code, is_request_id, meta, same_id},
 };
 
 /// How far back a late message looks for its exchange.
 const REACH: usize = 512;
+/// How many sends back a reply is taken to be merely overtaken.
+const NEAR: usize = 12;
 
 pub struct Place<'a> {
     pub ledger: &'a Ledger,
@@ -110,9 +112,14 @@ impl<'a> Place<'a> {
         let is_parse_error = response["error"]["code"] == code::PARSE_ERROR;
         let silent_notice = || notices().find(|it| id.is_null() && !is_parse_error && it.replies.is_empty());
         let fresh_batch = || waiting().filter(is_fresh).find(|it| is_error && it.request.form == Form::Batch);
+        // Replies may come out of order, and a later request with a readable id may yet be answered under it.
+        let is_near =
+            |it: &&Exchange| self.ledger.history(self.connection.id).rev().take(NEAR).any(|near| near.id == it.id);
+        let nameless = || illegal().filter(|it| id.is_null() && !is_request_id(&it.request.json["id"])).filter(is_near);
         let by_place = waiting()
             .find(|it| it.request.id().is_some_and(|own| is_lookalike(own, id)))
             .or_else(|| waiting().rev().find(|it| !id.is_null() && it.request.json["id"] == *id))
+            .or_else(|| nameless().find(fits_code))
             .or_else(|| illegal().filter(is_fresh).find(fits_code))
             .or_else(fresh_batch)
             .or_else(|| illegal().find(fits_code))
