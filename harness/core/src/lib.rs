@@ -7,6 +7,7 @@ mod dispatch;
 pub mod event;
 mod excerpt;
 pub mod ledger;
+mod lookup;
 mod profile;
 pub mod protocol;
 pub mod recording;

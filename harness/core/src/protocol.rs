@@ -139,7 +139,7 @@ pub fn capability_of(method: &str) -> Option<&'static str> {
 
 /// Whether `capabilities` has the one at a dotted path, such as `tools.listChanged`.
 pub fn declares(capabilities: &Value, path: &str) -> bool {
-    !matches!(path.split('.').fold(capabilities, |value, key| &value[key]), Value::Null | Value::Bool(false))
+    !matches!(path.split('.').fold(capabilities, crate::lookup::Lookup::member), Value::Null | Value::Bool(false))
 }
 
 /// The member of `params` that names the tool, prompt or resource which a method runs.

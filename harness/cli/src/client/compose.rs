@@ -59,28 +59,33 @@ impl Client {
     }
 
     /// A request with an id that no other of this run has, and with `_meta` where the revision has it.
-    pub fn request(&self, method: &str, params: Option<Value>) -> Value {
-        let mut message = json!({"jsonrpc": "2.0", "id": self.fresh_id(), "method": method});
+    pub fn request(&self, method: &str, mut params: Option<Value>) -> Value {
         let revision = self.revision();
-        if let Some(params) = params.or(revision.is_stateless().then(|| json!({}))) {
-            message["params"] = params;
-        }
-        if let Some(params) =
-            message.get_mut("params").and_then(Value::as_object_mut).filter(|_| revision.is_stateless())
+        if revision.is_stateless()
+            && let Value::Object(params) = params.get_or_insert_with(|| json!({}))
             && let Value::Object(fields) = params.entry("_meta").or_insert(json!({}))
         {
             fields.entry(meta::VERSION).or_insert(revision.as_str().into());
             fields.entry(meta::CAPABILITIES).or_insert(capabilities(self.profile.get(), revision));
             fields.entry(meta::CLIENT_INFO).or_insert(client_info());
         }
-        message
+        let members = [
+            ("jsonrpc", Some("2.0".into())),
+            ("id", Some(self.fresh_id())),
+            ("method", Some(method.into())),
+            ("params", params),
+        ];
+        let mut message = Map::with_capacity(members.len());
+        message.extend(members.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+        message.into()
     }
 
     pub fn fresh_id(&self) -> Value {
         (FIRST_ID + self.tap.hub.next_id()).into()
     }
 
-    pub(super) fn finish(&self, draft: Draft) -> Outgoing {
+    /// Also gives back the message, if the body was written from one.
+    pub(super) fn finish(&self, draft: Draft) -> (Outgoing, Option<Value>) {
         let is_bodiless = matches!(draft.body, Body::None(_));
         let http = (self.transport != Transport::Stdio || is_bodiless).then(|| {
             let mut headers = self.usual_headers(&draft.body);
@@ -94,12 +99,12 @@ impl Client {
             let method = if let Body::None(method) = &draft.body { method } else { "POST" };
             RequestHead { method: method.to_owned(), headers, lower_case: draft.lower_case_headers }
         });
-        let body = match draft.body {
-            Body::Json(message) => message.to_string().into_bytes(),
-            Body::Bytes(bytes) => bytes,
-            Body::None(_) => Vec::new(),
+        let (body, message) = match draft.body {
+            Body::Json(message) => (serde_json::to_vec(&message).expect("a value is JSON"), Some(message)),
+            Body::Bytes(bytes) => (bytes, None),
+            Body::None(_) => (Vec::new(), None),
         };
-        Outgoing { body, http, write: draft.write }
+        (Outgoing { body, http, write: draft.write }, message)
     }
 
     fn usual_headers(&self, body: &Body) -> Headers {

@@ -136,8 +136,8 @@ impl Client {
     }
 
     fn admit(&self, draft: Draft) -> Option<Request> {
-        let (hub, outgoing) = (&self.tap.hub, self.finish(draft));
-        let request = hub.work(|| hub.dispatcher().classify(self.id(), outgoing));
+        let (hub, (outgoing, message)) = (&self.tap.hub, self.finish(draft));
+        let request = hub.work(|| hub.dispatcher().classify(self.id(), outgoing, message));
         policy::permits(self, &request).then_some(request)
     }
 

@@ -10,7 +10,7 @@ use mcp_assay_core::{
 use mcp_assay_reports::Outcome;
 use mcp_assay_spec::Revision;
 
-/// About what can be in flight at once.
+/// How far back from a culprit its cause is first looked for.
 const RECENT: usize = 96;
 const LONG_AGO: usize = 1024;
 /// How many earlier episodes of one kind are replayed with a culprit.
@@ -66,7 +66,7 @@ impl Suspect {
 
     /// The culprit alone, and then with each kind of episode that may have prepared the ground.
     fn around(&self, culprit: &Rc<Episode>) -> Vec<Script> {
-        let place = self.history.iter().rposition(|it| Rc::ptr_eq(it, culprit));
+        let place = self.place_of(culprit);
         let earlier = &self.history[..place.unwrap_or(0)];
         let after = |mut episodes: Vec<Rc<Episode>>, pace| {
             episodes.push(culprit.clone());
@@ -98,13 +98,18 @@ impl Suspect {
         scripts.into_iter().flatten().collect()
     }
 
+    fn place_of(&self, episode: &Rc<Episode>) -> Option<usize> {
+        self.history.iter().rposition(|it| Rc::ptr_eq(it, episode))
+    }
+
     /// The steps that led there, as they were sent.
     pub fn transcript(&self) -> Script {
         self.tail(RECENT, Pace::AsSent)
     }
 
     fn tail(&self, length: usize, pace: Pace) -> Script {
-        self.staged(Script::of(&self.history[self.history.len().saturating_sub(length)..], pace), pace)
+        let end = self.culprit.as_ref().and_then(|it| self.place_of(it)).map_or(self.history.len(), |it| it + 1);
+        self.staged(Script::of(&self.history[end.saturating_sub(length)..], pace), pace)
     }
 
     /// A hang needs a call to compare with, and anything else may come a while after its cause.

@@ -68,6 +68,7 @@ impl Stdio {
     pub fn send(&self, message: &[u8], write: Write) {
         let mut line = self.held.take();
         let is_first_of_two = write == Write::Joined && line.is_empty();
+        line.reserve(message.len() + 1);
         line.extend_from_slice(message);
         line.push(b'\n');
         if is_first_of_two {

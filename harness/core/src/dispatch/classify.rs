@@ -14,15 +14,24 @@ use super::headers;
 use crate::{
     event::Outgoing,
     ledger::{Catalog, Connection, Exchange, Flaw, Form, Ledger, Request},
+    lookup::Lookup,
     protocol::{List, capability_of, declares, elements, header, is_request_id, meta, name_member, severity, task},
-    wire::{self, Defect},
+    wire::{self, Defect, Reading},
 };
 
 /// How far back a retry looks for the `input_required` result that it answers, unless its state names it.
 const RETRY_REACH: usize = 256;
+/// A body with fewer brackets than this is not nested too deeply for a parser to hold.
+const FEW_BRACKETS: usize = 100;
 
-pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing) -> Request {
-    let mut reading = wire::read(std::mem::take(&mut outgoing.body));
+pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing, source: Option<Value>) -> Request {
+    let bytes = std::mem::take(&mut outgoing.body);
+    let source = source.filter(|_| memchr::memchr2_iter(b'{', b'[', &bytes).nth(FEW_BRACKETS).is_none());
+    let may_repeat_members = source.is_none();
+    let mut reading = match source {
+        Some(json) => Reading { bytes, values: vec![json], ..Reading::default() },
+        None => wire::read(bytes),
+    };
     outgoing.body = reading.bytes;
     let is_json = matches!(reading.defect, None | Some(Defect::NotUtf8));
     let json = reading.values.pop().filter(|_| is_json).unwrap_or_default();
@@ -32,7 +41,7 @@ pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing
         Some(_) => (Form::Invalid, Some(Flaw::NotJson)),
         None => envelope(&json, connection.revision),
     };
-    let client = match json["params"]["_meta"].get(meta::CAPABILITIES) {
+    let client = match json.member("params").member("_meta").find(meta::CAPABILITIES) {
         Some(capabilities) if connection.revision.is_stateless() => Rc::new(capabilities.clone()),
         _ => connection.client_capabilities.clone(),
     };
@@ -43,7 +52,7 @@ pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing
     let resumed = request.header(header::LAST_EVENT_ID).and_then(|id| connection.events.get(id));
     request.continues = retried.map(|it| it.id).or(resumed.map(|event| event.stream));
     let body_flaw = envelope_flaw.or_else(|| match form {
-        _ if reading.partial || repeats_a_member(&request.body) => Some(Flaw::Unheld),
+        _ if reading.partial || (may_repeat_members && repeats_a_member(&request.body)) => Some(Flaw::Unheld),
         Form::Call => call_flaw(ledger, connection, &request).or_else(|| state_flaw(&request, retried)),
         Form::Notification => params_flaw(&request, connection.revision),
         _ => None,
@@ -99,7 +108,7 @@ fn params_flaw(request: &Request, revision: Revision) -> Option<Flaw> {
 fn call_flaw(ledger: &Ledger, connection: &Connection, request: &Request) -> Option<Flaw> {
     let (revision, method, params) = (connection.revision, request.method.as_str(), &request.json["params"]);
     let id = &request.json["id"];
-    if ledger.pending(connection.id).any(|other| other.request.has_id(id)) {
+    if ledger.pending_with_id(connection.id, id).next().is_some() {
         return Some(Flaw::IdInUse);
     }
     let lifecycle_flaw = match (revision.is_stateless(), connection.initialize_answered, method) {

@@ -1,6 +1,9 @@
 //! Calls the rules that care about each kind of happening, and tallies what they say.
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+};
 
 use mcp_assay_reports::{Excerpt, RuleResult};
 use mcp_assay_spec::Revision;
@@ -12,18 +15,22 @@ use crate::{
     excerpt::Excerpter,
     ledger::{Connection, Exchange, Fate, Form, Ledger, Listing, Message},
     protocol::{List, elements},
-    rules::{self, Arrival, Breach, Check, Hook, Judgement, Part, Role, Rule, Scene, robustness},
+    rules::{self, Arrival, Breach, Check, Hook, Part, Premise, Role, Rule, Scene, robustness},
     tally::{self, Tally},
     wire::{Framing, Reading},
 };
 
+/// For each kind of check, the rules that have one, by their place among the judge's.
+type Checks = [Vec<(usize, Check)>; Hook::COUNT];
+
 pub struct Judge {
     pub secrets: Secrets,
-    pub rules: Vec<&'static Rule>,
-    /// For each kind of check, the rules that have one, by their place in `rules`.
-    pub checks: [Vec<(usize, Check)>; Hook::COUNT],
+    rules: Vec<&'static Rule>,
+    retired: Vec<Premise>,
+    /// For each revision and transport that has been met.
+    checks: Vec<((Revision, Transport), Rc<Checks>)>,
     /// A connection's revision is known only after its handshake, so each has its own tally.
-    open: HashMap<ConnectionId, Tally>,
+    open: BTreeMap<ConnectionId, Tally>,
     closed: HashMap<(Revision, Transport), Tally>,
     pub suspicions: Vec<ConnectionId>,
     pub watch: Option<Watch>,
@@ -47,12 +54,12 @@ impl<'a> Focus<'a> {
 /// Runs the checks of one kind, and records their judgements.
 macro_rules! run {
     ($judge:ident, $scene:ident, $kind:ident, $focus:expr, |$check:ident| $call:expr) => {
-        for place in 0..$judge.checks[Hook::$kind as usize].len() {
-            if let (index, Check::$kind($check)) = $judge.checks[Hook::$kind as usize][place]
-                && $judge.rules[index].covers($scene.revision, $scene.connection.transport)
+        let checks = $judge.checks($scene.revision, $scene.connection.transport);
+        for (index, check) in &checks[Hook::$kind as usize] {
+            if let Check::$kind($check) = check
+                && let Some(breaches) = $call
             {
-                let judgement = $call;
-                $judge.record(index, judgement, &$scene, $focus);
+                $judge.record(*index, breaches, &$scene, $focus);
             }
         }
     };
@@ -60,20 +67,37 @@ macro_rules! run {
 
 impl Judge {
     pub fn new(secrets: Secrets, selected: impl Fn(&Rule) -> bool) -> Self {
-        let rules: Vec<_> = rules::all().filter(|rule| selected(rule)).collect();
-        let mut checks: [Vec<_>; Hook::COUNT] = Default::default();
-        for (index, rule) in rules.iter().enumerate() {
-            rule.checks().for_each(|check| checks[check.hook() as usize].push((index, check)));
-        }
         Self {
             secrets,
-            rules,
-            checks,
-            open: HashMap::new(),
+            rules: rules::all().filter(|rule| selected(rule)).collect(),
+            retired: Vec::new(),
+            checks: Vec::new(),
+            open: BTreeMap::new(),
             closed: HashMap::new(),
             suspicions: Vec::new(),
             watch: None,
         }
+    }
+
+    pub fn retire(&mut self, premise: Premise) {
+        if !self.retired.contains(&premise) {
+            self.retired.push(premise);
+            self.checks.clear();
+        }
+    }
+
+    fn checks(&mut self, revision: Revision, transport: Transport) -> Rc<Checks> {
+        if let Some((_, known)) = self.checks.iter().find(|(scope, _)| *scope == (revision, transport)) {
+            return known.clone();
+        }
+        let mut checks = Checks::default();
+        let applies = |rule: &Rule| {
+            rule.covers(revision, transport) && !rule.premise.is_some_and(|it| self.retired.contains(&it))
+        };
+        for (index, rule) in self.rules.iter().enumerate().filter(|(_, rule)| applies(rule)) {
+            rule.checks().for_each(|check| checks[check.hook() as usize].push((index, check)));
+        }
+        self.checks.push_mut(((revision, transport), checks.into())).1.clone()
     }
 
     pub fn frame(&mut self, ledger: &Ledger, connection: ConnectionId, arrival: &Arrival) {
@@ -189,8 +213,7 @@ impl Judge {
         Scene { ledger, connection, revision: connection.revision, secrets: self.secrets.clone() }
     }
 
-    fn record(&mut self, index: usize, judgement: Judgement, scene: &Scene, focus: Focus) {
-        let Some(breaches) = judgement else { return };
+    fn record(&mut self, index: usize, breaches: Vec<Breach>, scene: &Scene, focus: Focus) {
         let tally = self.open.entry(scene.connection.id).or_default();
         if breaches.is_empty() {
             tally.held(index);

@@ -13,10 +13,11 @@ mod recorded;
 mod send;
 mod settle;
 
-use std::{collections::HashMap, rc::Rc};
+use std::{collections::BTreeMap, rc::Rc};
 
 use mcp_assay_reports::{Excerpt, RuleResult};
 use mcp_assay_spec::Revision;
+use serde_json::Value;
 
 use self::judge::Judge;
 use crate::{
@@ -33,7 +34,7 @@ pub use self::alarm::Alarm;
 pub struct Dispatcher {
     ledger: Ledger,
     judge: Judge,
-    readers: HashMap<ConnectionId, LineReader>,
+    readers: BTreeMap<ConnectionId, LineReader>,
     now: Moment,
     /// The server's requests from the event in hand.
     asks: Vec<Rc<Message>>,
@@ -45,7 +46,7 @@ impl Dispatcher {
         Self {
             ledger: Ledger::default(),
             judge: Judge::new(secrets, selected),
-            readers: HashMap::new(),
+            readers: BTreeMap::new(),
             now: Moment::default(),
             asks: Vec::new(),
             takes_items: Box::new(|_| true),
@@ -81,7 +82,7 @@ impl Dispatcher {
             EventKind::Opened { .. } => {}
             EventKind::Confirming(on) => self.connection_mut(connection).confirming = on,
             EventKind::Sent { send, outgoing } => {
-                let request = self.classify(connection, outgoing);
+                let request = self.classify(connection, outgoing, None);
                 self.sent(at, connection, send, request);
             }
             EventKind::Head { send, head } => self.head(send, head),
@@ -106,8 +107,9 @@ impl Dispatcher {
     }
 
     /// Works out what is wrong with something, so that the client can decide whether to send it.
-    pub fn classify(&self, connection: ConnectionId, outgoing: Outgoing) -> Request {
-        classify::classify(&self.ledger, self.ledger.connection(connection), outgoing)
+    /// `source` is the value that the body was written from, which spares reading it.
+    pub fn classify(&self, connection: ConnectionId, outgoing: Outgoing, source: Option<Value>) -> Request {
+        classify::classify(&self.ledger, self.ledger.connection(connection), outgoing, source)
     }
 
     /// Every selected rule's results at one revision, over the connections that have closed.

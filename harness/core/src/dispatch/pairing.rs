@@ -27,8 +27,8 @@ impl<'a> Place<'a> {
         let home = self.home();
         let mut by_id = home
             .into_iter()
-            .chain(self.pending())
-            .chain(self.ledger.history(self.connection.id).rev())
+            .chain(self.ledger.pending_with_id(self.connection.id, id))
+            .chain(std::iter::once_with(|| self.ledger.history(self.connection.id).rev()).flatten())
             .filter(has_id)
             .peekable();
         let first = by_id.peek().copied();

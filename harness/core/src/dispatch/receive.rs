@@ -136,7 +136,7 @@ impl Dispatcher {
         }
         let owner = message.about.and_then(|send| self.ledger.exchanges.get_mut(&send));
         if message.kind == Kind::Response {
-            let is_whole = |it: &&mut crate::ledger::Exchange| {
+            let is_whole = |it: &&mut Box<crate::ledger::Exchange>| {
                 let refuses_the_batch = !in_array && message.pairing == Some(Pairing::ByPlace) && it.replies.len() == 1;
                 refuses_the_batch || it.replies.len() >= it.request.replies_due().max(1)
             };

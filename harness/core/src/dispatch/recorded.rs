@@ -30,11 +30,7 @@ impl Dispatcher {
 
     /// Stops asking the rules with this premise. What they have said so far stands.
     pub(crate) fn retire(&mut self, premise: Premise) {
-        let rules = &self.judge.rules;
-        self.judge
-            .checks
-            .iter_mut()
-            .for_each(|checks| checks.retain(|(index, _)| rules[*index].premise != Some(premise)));
+        self.judge.retire(premise);
     }
 
     /// Whether some of a connection's past is gone, given the first thing that was sent on it.

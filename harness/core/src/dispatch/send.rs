@@ -15,6 +15,9 @@ impl Dispatcher {
     pub fn sent(&mut self, at: Duration, connection: ConnectionId, id: SendId, request: Request) {
         self.now = Moment { tick: self.now.tick + 1, at };
         let (now, inputs) = (self.now, self.inputs_of_retry(&request));
+        if request.method == "notifications/cancelled" {
+            self.ledger.last_cancellation = Some(now);
+        }
         match (request.form, request.method.as_str()) {
             (Form::Response, _) => self.record_answer(connection, &request),
             (Form::Notification, "notifications/cancelled") => self.record_cancellation(connection, &request),
@@ -32,7 +35,7 @@ impl Dispatcher {
             _ => {}
         }
         let state = self.connection_mut(connection);
-        state.pending.insert(id);
+        state.wait_for(id, &request);
         let exchange = Exchange {
             id,
             connection,
@@ -81,7 +84,7 @@ impl Dispatcher {
 
     fn record_cancellation(&mut self, connection: ConnectionId, notice: &Request) {
         let id = &notice.json["params"]["requestId"];
-        let target = self.ledger.pending(connection).find(|it| it.request.has_id(id)).map(|it| it.id);
+        let target = self.ledger.pending_with_id(connection, id).next().map(|it| it.id);
         if let Some(exchange) = target.and_then(|send| self.ledger.exchanges.get_mut(&send)) {
             exchange.cancelled.get_or_insert(self.now);
         }

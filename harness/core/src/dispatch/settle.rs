@@ -40,6 +40,7 @@ impl Dispatcher {
         let reply_comes_elsewhere = transport == Transport::Sse && exchange.status().is_some_and(|it| it < 300);
         if end == StreamEnd::ClosedByClient && exchange.revision.is_stateless() {
             exchange.cancelled.get_or_insert(self.now);
+            self.ledger.last_cancellation = Some(self.now);
         }
         if exchange.replies.is_empty() && transport == Transport::Http {
             exchange.replies.extend(exchange.stray.take());
@@ -90,7 +91,7 @@ impl Dispatcher {
             other => other,
         };
         (exchange.fate, exchange.settled) = (Some(fate), Some(self.now));
-        connection.pending.remove(&send);
+        connection.stop_waiting_for(send, &exchange.request);
         if exchange.method() == "initialize" {
             self.learn_handshake(send);
         }

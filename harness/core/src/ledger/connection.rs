@@ -9,7 +9,7 @@ use std::{
 use mcp_assay_spec::Revision;
 use serde_json::Value;
 
-use super::{Message, Moment};
+use super::{Message, Moment, Request, digest};
 use crate::{
     event::{ConnectionId, Ending, How, Pipe, SendId, Transport},
     wire::LARGE_BYTES,
@@ -47,6 +47,8 @@ pub struct Connection {
     /// The first and the last of its sends.
     pub(super) sends: Option<(SendId, SendId)>,
     pub pending: BTreeSet<SendId>,
+    /// The same, by a digest of each id that a reply may carry.
+    pub(super) pending_ids: BTreeSet<(u64, SendId)>,
     pub last_reply: Option<Moment>,
     /// The newest of the sends that have been answered.
     pub newest_answered: Option<SendId>,
@@ -97,6 +99,7 @@ impl Connection {
             endpoint: None,
             sends: None,
             pending: BTreeSet::new(),
+            pending_ids: BTreeSet::new(),
             last_reply: None,
             newest_answered: None,
             heard: VecDeque::new(),
@@ -133,6 +136,18 @@ impl Connection {
         if let How::Dismissed(why) = &self.ending.as_ref()?.how { Some(why) } else { None }
     }
 
+    pub(crate) fn wait_for(&mut self, send: SendId, request: &Request) {
+        self.pending.insert(send);
+        self.pending_ids.extend(request.ids().map(|id| (id_digest(id), send)));
+    }
+
+    pub(crate) fn stop_waiting_for(&mut self, send: SendId, request: &Request) {
+        self.pending.remove(&send);
+        for id in request.ids() {
+            self.pending_ids.remove(&(id_digest(id), send));
+        }
+    }
+
     pub(crate) fn hear(&mut self, message: Rc<Message>) {
         self.heard_bytes += message.footprint;
         self.heard.push_back(message);
@@ -145,4 +160,10 @@ impl Connection {
             self.heard_bytes -= self.heard.pop_front().map_or(0, |forgotten| forgotten.footprint);
         }
     }
+}
+
+/// Equal for ids that are the same, as `1` and `1.0` are.
+pub(super) fn id_digest(id: &Value) -> u64 {
+    // Adding zero makes -0 into 0.
+    id.as_f64().map_or_else(|| digest(id), |number| (number + 0.0).to_bits())
 }

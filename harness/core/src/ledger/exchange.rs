@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{Flaw, Form, Message, Moment, Request};
 use crate::{
     event::{ConnectionId, ResponseHead, SendId, StreamEnd},
+    lookup::Lookup,
     protocol::{elements, meta, name_member},
     wire::LARGE_BYTES,
 };
@@ -92,16 +93,16 @@ impl Exchange {
     }
 
     pub fn params(&self) -> &Value {
-        &self.request.json["params"]
+        self.request.json.member("params")
     }
 
     pub fn meta(&self, key: &str) -> Option<&Value> {
-        self.params()["_meta"].get(key)
+        self.params().member("_meta").find(key)
     }
 
     /// The tool, prompt or resource that it runs.
     pub fn name(&self) -> Option<&str> {
-        self.params()[name_member(self.method())?].as_str()
+        self.params().member(name_member(self.method())?).as_str()
     }
 
     /// Whether it runs the server author's own code, which may take any time.
@@ -142,8 +143,8 @@ impl Exchange {
     /// The result, unless it is a request for input or a task's handle.
     pub fn final_result(&self) -> Option<&Value> {
         self.result().filter(|result| {
-            let is_task = self.params().get("task").is_some() && result.get("task").is_some();
-            let is_interim = result["resultType"].as_str().is_some_and(|kind| kind != "complete");
+            let is_task = self.params().find("task").is_some() && result.find("task").is_some();
+            let is_interim = result.member("resultType").as_str().is_some_and(|kind| kind != "complete");
             !(is_task || (is_interim && self.revision.is_stateless()))
         })
     }
@@ -152,19 +153,19 @@ impl Exchange {
     pub fn task_handle(&self) -> Option<&Value> {
         let result = self.result().filter(|_| self.method() == "tools/call")?;
         if self.revision.is_stateless() {
-            return Some(result).filter(|it| it["resultType"] == "task");
+            return Some(result).filter(|it| it.member("resultType") == "task");
         }
         result
-            .get("task")
-            .filter(|it| it.is_object() && (self.params().get("task").is_some() || result.get("content").is_none()))
+            .find("task")
+            .filter(|it| it.is_object() && (self.params().find("task").is_some() || result.find("content").is_none()))
     }
 
     pub fn input_required(&self) -> Option<&Value> {
-        self.result().filter(|result| self.revision.is_stateless() && result["resultType"] == "input_required")
+        self.result().filter(|result| self.revision.is_stateless() && result.member("resultType") == "input_required")
     }
 
     pub fn is_tool_error(&self) -> bool {
-        self.method() == "tools/call" && self.result().is_some_and(|result| result["isError"] == true)
+        self.method() == "tools/call" && self.result().is_some_and(|result| result.member("isError") == true)
     }
 
     pub fn succeeded(&self) -> bool {
@@ -176,15 +177,16 @@ impl Exchange {
     }
 
     pub fn error(&self) -> Option<&Value> {
-        self.code().and(self.reply()).map(|reply| &reply.json["error"])
+        self.code().and(self.reply()).map(|reply| reply.json.member("error"))
     }
 
     /// The error's message, or the text of a tool's error result.
     pub fn complaint(&self) -> Option<&str> {
-        let from_tool = || self.result().filter(|_| self.is_tool_error()).map(|result| elements(&result["content"]));
+        let from_tool =
+            || self.result().filter(|_| self.is_tool_error()).map(|result| elements(result.member("content")));
         match self.error() {
-            Some(error) => error["message"].as_str(),
-            None => from_tool()?.iter().find_map(|block| block["text"].as_str()),
+            Some(error) => error.member("message").as_str(),
+            None => from_tool()?.iter().find_map(|block| block.member("text").as_str()),
         }
     }
 
@@ -247,7 +249,7 @@ impl Exchange {
     }
 
     pub fn client_name(&self) -> Option<&str> {
-        self.meta(meta::CLIENT_INFO)?["name"].as_str()
+        self.meta(meta::CLIENT_INFO)?.member("name").as_str()
     }
 
     /// What a finding on this exchange is about. Stable from run to run, for baselines.

@@ -20,7 +20,7 @@ impl Ledger {
         self.bytes_held += exchange.bytes_held;
         self.connections.entry(connection).and_modify(|it| it.sends = Some(span_with(it.sends, exchange.id)));
         self.questions.insert((exchange.question, exchange.id));
-        self.exchanges.insert(exchange.id, exchange);
+        self.exchanges.insert(exchange.id, Box::new(exchange));
         // A connection that sends again is done with its earlier replies.
         if self.bytes_held > MAX_BYTES {
             self.forget_large(Some(connection));

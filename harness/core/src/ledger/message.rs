@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::Moment;
-use crate::event::SendId;
+use crate::{event::SendId, lookup::Lookup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -19,8 +19,9 @@ pub enum Kind {
 impl Kind {
     /// What a value tries to be. The rules judge whether it succeeds.
     pub fn of(value: &Value) -> Self {
-        let has = |member| value.get(member).is_some();
-        let named_as_notification = value["method"].as_str().is_some_and(|name| name.starts_with("notifications/"));
+        let has = |member| value.find(member).is_some();
+        let named_as_notification =
+            value.member("method").as_str().is_some_and(|name| name.starts_with("notifications/"));
         if has("result") || (has("error") && (has("jsonrpc") || has("id"))) {
             Self::Response
         } else if has("method") && (has("jsonrpc") || has("id") || named_as_notification) {
@@ -70,18 +71,18 @@ pub struct Message {
 impl Message {
     /// Empty when there is none.
     pub fn method(&self) -> &str {
-        self.json["method"].as_str().unwrap_or_default()
+        self.json.member("method").as_str().unwrap_or_default()
     }
 
     pub fn params(&self) -> &Value {
-        &self.json["params"]
+        self.json.member("params")
     }
 
     pub fn result(&self) -> Option<&Value> {
-        self.json.get("result").filter(|result| result.is_object())
+        self.json.find("result").filter(|result| result.is_object())
     }
 
     pub fn code(&self) -> Option<i64> {
-        self.json["error"]["code"].as_i64()
+        self.json.member("error").member("code").as_i64()
     }
 }

@@ -58,7 +58,7 @@ pub struct Handshake {
 
 #[derive(Debug, Default)]
 pub struct Ledger {
-    pub(crate) exchanges: BTreeMap<SendId, Exchange>,
+    pub(crate) exchanges: BTreeMap<SendId, Box<Exchange>>,
     /// The exchanges, by a digest of what they ask.
     questions: BTreeSet<(u64, SendId)>,
     /// The calls that have become tasks.
@@ -67,6 +67,8 @@ pub struct Ledger {
     pub(crate) catalogs: [Catalog; Revision::ALL.len()],
     pub handshakes: Vec<Handshake>,
     pub listings: Vec<Listing>,
+    /// When the client last called something off, by a notice or by closing its stream.
+    pub(crate) last_cancellation: Option<Moment>,
     /// Its authorization has been probed.
     pub(crate) is_protected: bool,
     pub(crate) bytes_held: usize,
@@ -76,19 +78,19 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn exchange(&self, send: SendId) -> Option<&Exchange> {
-        self.exchanges.get(&send)
+        self.exchanges.get(&send).map(Box::as_ref)
     }
 
     /// On every connection, oldest first.
     pub fn exchanges(&self) -> impl DoubleEndedIterator<Item = &Exchange> {
-        self.exchanges.values()
+        self.exchanges.values().map(Box::as_ref)
     }
 
     /// On one connection, oldest first.
     pub fn history(&self, connection: ConnectionId) -> impl DoubleEndedIterator<Item = &Exchange> {
         let span = self.connections.get(&connection).and_then(|it| it.sends);
         let (first, last) = span.unwrap_or((SendId(0), SendId(0)));
-        let within = self.exchanges.range(first..=last).map(|(_, exchange)| exchange);
+        let within = self.exchanges.range(first..=last).map(|(_, exchange)| exchange.as_ref());
         within.filter(move |exchange| exchange.connection == connection)
     }
 
@@ -107,6 +109,17 @@ impl Ledger {
     /// The exchanges of a connection that are not settled yet, oldest first.
     pub fn pending(&self, connection: ConnectionId) -> impl DoubleEndedIterator<Item = &Exchange> {
         self.connection(connection).pending.iter().filter_map(|send| self.exchange(*send))
+    }
+
+    /// Those of them that a reply with this id could answer.
+    pub fn pending_with_id<'a, 'b>(
+        &'a self,
+        connection: ConnectionId,
+        id: &'b Value,
+    ) -> impl Iterator<Item = &'a Exchange> + use<'a, 'b> {
+        let digest = connection::id_digest(id);
+        let alike = self.connection(connection).pending_ids.range((digest, SendId(0))..=(digest, SendId(u64::MAX)));
+        alike.filter_map(|(_, send)| self.exchange(*send)).filter(|it| it.request.has_id(id))
     }
 
     /// # Panics

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Flaw, digest};
 use crate::{
     event::{Outgoing, SendId},
+    lookup::Lookup,
     protocol::{elements, same_id},
 };
 
@@ -54,14 +55,14 @@ impl Request {
 
     /// A digest of what it asks of the server, `_meta` and retries aside.
     pub(crate) fn question(&self) -> u64 {
-        let params = &self.json["params"];
+        let params = self.json.member("params");
         let members = ["name", "uri", "arguments", "cursor", "taskId", "ref", "argument", "level", "notifications"];
-        digest((&self.method, members.map(|member| &params[member])))
+        digest((&self.method, members.map(|member| params.member(member))))
     }
 
     /// The ids that replies may carry: its own, or those of a batch's members.
     pub fn ids(&self) -> impl Iterator<Item = &Value> {
-        self.id().into_iter().chain(elements(&self.json).iter().filter_map(|member| member.get("id")))
+        self.id().into_iter().chain(elements(&self.json).iter().filter_map(|member| member.find("id")))
     }
 
     /// Whether it is past what common HTTP servers take by default.
@@ -76,7 +77,7 @@ impl Request {
 
     /// How many replies it is owed.
     pub fn replies_due(&self) -> usize {
-        let is_notification = |member: &&Value| member["method"].is_string() && member.get("id").is_none();
+        let is_notification = |member: &&Value| member.member("method").is_string() && member.find("id").is_none();
         match self.form {
             Form::Call | Form::Invalid => 1,
             Form::Batch => elements(&self.json).iter().filter(|member| !is_notification(member)).count(),

@@ -35,6 +35,7 @@ pub const RULES: &[Rule] = &[
         .on(Survives(|notice, scene| notice.method() == METHOD && target(notice, scene).is_some()))
         .on(Exchange(|call, scene| {
             given(call.is_sound() && call.runs_application() && call.cancelled.is_none() && call.inputs.is_empty())?;
+            given(scene.ledger.last_cancellation > Some(call.sent))?;
             let mut near = scene.history().rev().take(32).filter(|it| it.runs_application());
             let cancelled = near.find(|it| it.cancelled.is_some_and(|at| call.was_open_at(at)))?;
             given(
@@ -144,6 +145,7 @@ fn target<'a>(notice: &Exchange, scene: &Scene<'a>) -> Option<&'a Exchange> {
 
 /// A cancellation of no known request, or of its id in another session, sent while this one was open.
 pub fn stray_cancellation<'a>(request: &Exchange, scene: &Scene<'a>) -> Option<&'a Exchange> {
+    given(scene.ledger.last_cancellation > Some(request.sent))?;
     let is_stray = |notice: &&Exchange| {
         if notice.connection == request.connection {
             return target(notice, scene).is_none();

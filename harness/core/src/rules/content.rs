@@ -116,7 +116,7 @@ pub const RULES: &[Rule] = &[
         .how("Parse leniently, since ISO 8601 is wider than RFC 3339.")
         .on(Part(|part, _| {
             all(["/annotations/lastModified", "/resource/annotations/lastModified"].map(|at| {
-                let text = part.value.pointer(at)?.as_str()?;
+                let text = part.value.along(at)?.as_str()?;
                 require(is_iso_8601(text), "a timestamp such as 2025-01-12T15:00:58Z", format_args!("{text:?}")).at(at)
             }))
         })),
@@ -134,7 +134,7 @@ fn is_media(block: &Value) -> bool {
 }
 
 fn base64_at(block: &Value, pointer: &str) -> Judgement {
-    let text = block.pointer(pointer)?.as_str()?;
+    let text = block.along(pointer)?.as_str()?;
     let Err(error) = STANDARD.decode(text) else { return held() };
     // Line breaks and missing padding are dialects that many decoders take.
     let is_dialect = LENIENT.decode(text.replace(['\r', '\n'], "")).is_ok();
@@ -143,7 +143,7 @@ fn base64_at(block: &Value, pointer: &str) -> Judgement {
 }
 
 fn uri_at(part: &Part, pointer: &str) -> Judgement {
-    let uri = part.value.pointer(pointer)?.as_str()?;
+    let uri = part.value.along(pointer)?.as_str()?;
     let judgement = require(UriStr::new(uri).is_ok(), "a URI as in RFC 3986", format_args!("{uri:?}")).at(pointer);
     // A URI made of what we sent is as much our doing as the server's.
     let is_echo = |argument: &Value| {

@@ -120,6 +120,7 @@ mod prelude {
         rule::{ALL, Premise, Rule, between, only, since, until},
         scene::{Part, Role, Scene},
     };
+    pub(crate) use crate::lookup::Lookup;
     pub use crate::{
         event::{StreamEnd, Transport::*},
         ledger::{Exchange, Fate, Flaw, Form, Kind, Message, Pairing},

@@ -96,7 +96,7 @@ fn free_of(sign: Sign, part: &Part, scene: &Scene) -> Judgement {
         (Role::ToolContent | Role::PromptContent | Role::ResourceContents | Role::Ask, _) => (Authorship::Data, ""),
         _ => return None,
     };
-    judge(sign, authorship, part.value.pointer(member)?, member, scene)
+    judge(sign, authorship, part.value.along(member)?, member, scene)
 }
 
 /// Hosts pass the error of a call on to the model.

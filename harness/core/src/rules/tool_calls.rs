@@ -236,7 +236,7 @@ fn refused_for_its_arguments(call: &Exchange, scene: &Scene) -> Judgement {
     }
     given((call.reply().is_some() || call.status() == Some(400)) && !is_routing_error(call))?;
     given(call.code() != Some(code::METHOD_NOT_FOUND))?;
-    let is_control = |it: &Exchange| it.is_sound_call("tools/call") && it.name() == call.name() && it.reply().is_some();
+    let is_control = |it: &Exchange| it.reply().is_some() && it.is_sound_call("tools/call") && it.name() == call.name();
     let fares_otherwise = |it: &Exchange| it.succeeded() != call.succeeded() || answer(it) != answer(call);
     let is_named = call.code() == Some(code::INVALID_PARAMS);
     given(is_named || scene.everywhere().rev().any(|it| is_control(it) && fares_otherwise(it))).and(held())

@@ -29,6 +29,9 @@ use crate::{
 
 /// Requests in flight: enough that the server never waits for us. Half are replaced at a time.
 const WINDOW: usize = 64;
+/// A quick server gets as many as it answers in this time.
+const WINDOW_TIME: Duration = Duration::from_millis(20);
+const MAX_WINDOW: usize = 384;
 const HTTP_WINDOW: usize = 16;
 /// Episodes that need the connection to themselves are saved up, since each empties the window.
 const SAVED_UP: usize = 12;
@@ -170,8 +173,8 @@ impl Hunter {
 
     async fn take_turn(&mut self, client: &Client) -> Result<(), Spent> {
         let (campaign, mut saving) = (self.campaign.clone(), 0);
-        let window = window(client);
-        let (most, ends) = self.length_of_turn();
+        let (began, (most, ends)) = (self.server.hub.now(), self.length_of_turn());
+        let mut window = window(client);
         for sent in 0..most {
             if campaign.is_over() || ends.is_some_and(|it| self.server.hub.now() > it) || !self.suspects.is_empty() {
                 break;
@@ -185,6 +188,10 @@ impl Hunter {
             if episode.is_introduction || self.alone.len() >= SAVED_UP || saving > MAX_SAVING {
                 saving = 0;
                 self.play_saved_up(client).await?;
+                if campaign.is_timed() && client.transport == Transport::Stdio {
+                    let answered = sent as f64 * WINDOW_TIME.div_duration_f64(self.server.hub.now() - began);
+                    window = (answered as usize).clamp(WINDOW, MAX_WINDOW);
+                }
             }
         }
         self.play_saved_up(client).await?;

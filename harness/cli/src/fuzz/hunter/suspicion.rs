@@ -10,7 +10,7 @@ use mcp_assay_core::{
 };
 use mcp_assay_reports::Outcome;
 
-use super::{Hunter, Spent, WINDOW, traffic::Flight};
+use super::{Hunter, MAX_WINDOW, Spent, traffic::Flight};
 use crate::{
     client::Client,
     fuzz::suspect::{Sign, Suspect},
@@ -171,7 +171,7 @@ impl Hunter {
         let subject = call.filter(|it| it.method() != "resources/read").map(|it| Rc::from(it.subject()));
         // What was sent after it, but before its reply, may have played a part.
         let last = exchange.and_then(|own| {
-            let later = ledger.history(own.connection).filter(|it| it.id >= own.id).take(WINDOW);
+            let later = ledger.history(own.connection).filter(|it| it.id >= own.id).take(MAX_WINDOW);
             later.take_while(|it| own.was_open_at(it.sent) || it.id == own.id).last()
         });
         Suspect {

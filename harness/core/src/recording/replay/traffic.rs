@@ -42,7 +42,7 @@ impl Replay {
         let send = SendId(self.next_id());
         recorder.sends.extend(http.as_ref().map(|request| (request.send, (connection, send))));
         let http = http.map(|request| RequestHead { method: request.method, headers, lower_case: false });
-        let mut request = self.dispatcher.classify(connection, Outgoing { body, http, ..Outgoing::default() });
+        let mut request = self.dispatcher.classify(connection, Outgoing { body, http, ..Outgoing::default() }, None);
         let state = self.dispatcher.ledger().connection(connection);
         request.flaws.retain(|flaw| doubt::is_certain(*flaw, state, is_masked));
         self.dispatcher.sent(self.now, connection, send, request);
