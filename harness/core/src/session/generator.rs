@@ -31,6 +31,8 @@ const DECAY: (f64, f64) = (8.0, 30_000.0);
 /// What an episode is taken to cost until it is measured, or where measuring would spoil a repeat.
 const CALL_COST: Duration = Duration::from_micros(40);
 const STEP_COST: Duration = Duration::from_micros(150);
+/// Replies are read in bursts, which hides that a list costs as much as many calls.
+const LIST_COST: Duration = Duration::from_micros(400);
 const SLOW_COST: Duration = Duration::from_millis(1);
 const SESSION_COST: Duration = Duration::from_millis(2);
 const RESTART_COST: Duration = Duration::from_millis(400);
@@ -247,7 +249,9 @@ impl Generator {
             Company::Alone => STEP_COST,
             Company::Waiting => return STEP_COST * episode.steps.len() as u32 + episode.pauses() / WAITING_DISCOUNT,
         };
-        each * episode.steps.len().max(1) as u32 + episode.pauses()
+        let is_list = |step: &&Step| step.request.as_deref().and_then(List::from_method).is_some();
+        let lists = episode.steps.iter().filter(is_list).count();
+        each * episode.steps.len().max(1) as u32 + LIST_COST * lists as u32 + episode.pauses()
     }
 
     fn write(&mut self, arm: usize, is_systematic: bool) -> Option<Episode> {

@@ -27,7 +27,7 @@ use crate::{
     settings::any_matches,
 };
 
-/// Requests in flight: enough that the server never waits for us. Half are replaced at a time.
+/// Requests in flight: enough that the server never waits for us.
 const WINDOW: usize = 64;
 /// A quick server gets as many as it answers in this time.
 const WINDOW_TIME: Duration = Duration::from_millis(20);
@@ -35,7 +35,8 @@ const MAX_WINDOW: usize = 384;
 const HTTP_WINDOW: usize = 16;
 /// Episodes that need the connection to themselves are saved up, since each empties the window.
 const SAVED_UP: usize = 12;
-const MAX_SAVING: u64 = 1024;
+/// They wait for this many others, or for sixteen windows.
+const MAX_SAVING: usize = 1024;
 /// The most episodes on one connection.
 const LONGEST_TURN: u64 = 400_000;
 /// A server that has no room left is replaced after this many episodes, and twice as many each time after.
@@ -185,7 +186,7 @@ impl Hunter {
             }
             let episode = self.send_next(client, window).await?;
             saving += 1;
-            if episode.is_introduction || self.alone.len() >= SAVED_UP || saving > MAX_SAVING {
+            if episode.is_introduction || self.alone.len() >= SAVED_UP || saving > MAX_SAVING.max(window * 16) {
                 saving = 0;
                 self.play_saved_up(client).await?;
                 if campaign.is_timed() && client.transport == Transport::Stdio {

@@ -14,6 +14,8 @@ use crate::client::{Body, Client};
 
 /// A request that later ones have overtaken is waited for this long, and then goes on by itself.
 const LAG: Duration = Duration::from_millis(25);
+/// This many requests go out together, unless that is more than half the window.
+const REFILL: usize = 32;
 /// With this many calls at work, no more slow ones are started.
 const MAX_LATE: usize = 96;
 
@@ -40,7 +42,7 @@ impl Hunter {
     pub(super) async fn launch(&mut self, client: &Client, episode: &Rc<Episode>, window: usize) -> Result<(), Spent> {
         let is_background = episode.company == Company::Background;
         if is_background && self.late.len() > MAX_LATE && self.campaign.is_timed() {
-            return self.await_replies(client, window / 2).await;
+            return Box::pin(self.await_replies(client, window / 2)).await;
         }
         self.remember(episode);
         for (index, step) in episode.steps.iter().enumerate() {
@@ -50,7 +52,15 @@ impl Hunter {
             let flight = Flight { send, episode: episode.clone(), step: index, sent: self.server.hub.now() };
             if is_background { self.late.push(flight) } else { self.window.push_back(flight) }
         }
-        if self.window.len() >= window { self.await_replies(client, window / 2).await } else { Ok(()) }
+        if self.window.len() >= window {
+            // Boxed, or each launch would pay for moving this large future.
+            return Box::pin(self.await_replies(client, window - window.min(REFILL * 2) / 2)).await;
+        }
+        if self.window.len().is_multiple_of(REFILL) && self.campaign.is_timed() {
+            // The server can work on these while we write the next.
+            tokio::task::yield_now().await;
+        }
+        Ok(())
     }
 
     /// Waits until only `rest` requests are left in the window. A run that is to be repeatable
