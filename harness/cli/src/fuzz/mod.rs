@@ -2,6 +2,7 @@
 //! its own, shrunk and saved.
 
 mod bench;
+mod clock;
 mod findings;
 mod hunter;
 mod report;
@@ -22,6 +23,7 @@ use mcp_assay_spec::Revision;
 use tokio::{sync::Semaphore, task::JoinHandle};
 
 use self::{
+    clock::Clock,
     findings::Findings,
     hunter::{Hunter, Seat},
     suspect::Suspect,
@@ -32,7 +34,8 @@ use crate::{
 };
 
 const MAX_DEFAULT_JOBS: usize = 4;
-/// Much of a trial is waiting for a process or a timeout.
+/// Much of a trial is waiting for a process or a timeout. During the hunt there is one at a time, since
+/// their starts would take the cores from it.
 const TRIALS_AT_ONCE: usize = 3;
 
 pub struct Terms {
@@ -48,9 +51,8 @@ pub struct Campaign {
     terms: Terms,
     revisions: RefCell<Vec<Revision>>,
     offers: RefCell<Offers>,
-    /// When the first hunter had its connection, and when the last gave up its own.
-    started: Cell<Option<Duration>>,
-    ended: Cell<Option<Duration>>,
+    clock: Clock,
+    is_hunting: Cell<bool>,
     inputs: Cell<u64>,
     /// A hunter holds one of these while it has a connection.
     jobs: Semaphore,
@@ -70,11 +72,11 @@ impl Campaign {
             terms,
             revisions: RefCell::default(),
             offers: RefCell::default(),
-            started: Cell::new(None),
-            ended: Cell::new(None),
+            clock: Clock::default(),
+            is_hunting: Cell::new(true),
             inputs: Cell::new(0),
             jobs: Semaphore::new(0),
-            benches: Semaphore::new(TRIALS_AT_ONCE),
+            benches: Semaphore::new(1),
             trials: RefCell::default(),
             postponed: RefCell::default(),
         })
@@ -105,7 +107,8 @@ impl Campaign {
             }
         }
         join_all(hunters).await;
-        self.ended.set(Some(server.hub.now()));
+        self.is_hunting.set(false);
+        self.benches.add_permits(TRIALS_AT_ONCE - 1);
         for suspect in self.postponed.take() {
             self.examine(suspect).await;
         }
@@ -119,10 +122,9 @@ impl Campaign {
     }
 
     fn is_over(&self) -> bool {
-        let spent = self.started.get().map(|started| self.server.hub.now() - started);
         self.server.failure.get().is_some()
             || self.terms.iterations.is_some_and(|most| self.inputs.get() >= most)
-            || self.terms.time.zip(spent).is_some_and(|(most, spent)| spent >= most)
+            || self.terms.time.is_some_and(|most| self.clock.spent(self.server.hub.now()) >= most)
     }
 
     /// Whether inputs may depend on how long replies take.
@@ -140,11 +142,6 @@ impl Campaign {
         if !self.is_exclusive() {
             return self.trials.borrow_mut().push(tokio::task::spawn_local(trial));
         }
-        // The hunt stands still meanwhile, and so does its clock.
-        let began = self.server.hub.now();
         trial.await;
-        if self.ended.get().is_none() {
-            self.started.set(self.started.get().map(|started| started + (self.server.hub.now() - began)));
-        }
     }
 }

@@ -36,7 +36,7 @@ impl Campaign {
         let activity = self.server.activity.borrow();
         let tools: HashSet<_> = activity.iter().flat_map(|it| &it.tools_called).collect();
         let (rules, found) = (self.server.hub.dispatcher().rules_reached(), self.findings.all().len());
-        let doing = if self.ended.get().is_some() { "confirming and shrinking".to_owned() } else { self.pace() };
+        let doing = if self.is_hunting.get() { self.pace() } else { "confirming and shrinking".to_owned() };
         format!("{doing}; {} tools and {rules} rules reached; {found} findings", tools.len())
     }
 
@@ -45,8 +45,8 @@ impl Campaign {
     }
 
     fn pace(&self) -> String {
-        let took = self.ended.get().unwrap_or(self.server.hub.now()) - self.started.get().unwrap_or_default();
-        let rate = self.server.sent() as f64 / took.as_secs_f64();
+        let took = self.clock.spent(self.server.hub.now());
+        let rate = self.server.sent() as f64 / took.as_secs_f64().max(0.001);
         format!("{} inputs in {took:.1?}, at {rate:.0} messages a second", self.inputs.get())
     }
 

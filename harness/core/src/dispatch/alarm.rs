@@ -79,6 +79,14 @@ impl Dispatcher {
         self.judge.watch = Some(Watch::default());
     }
 
+    /// For alarms that were not followed up, which would otherwise hide their causes for good.
+    pub fn watch_again_for(&mut self, alarms: &[Alarm]) {
+        let Some(watch) = &mut self.judge.watch else { return };
+        for alarm in alarms {
+            watch.raised.remove(&(alarm.rule, alarm.cause().1.to_owned(), alarm.outcome));
+        }
+    }
+
     pub fn shorten_memory(&mut self) {
         self.ledger.is_short = true;
     }

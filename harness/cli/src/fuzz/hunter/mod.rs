@@ -135,8 +135,9 @@ impl Hunter {
             borrow_annotations(&self.server, revision, lane).await;
             Explorer::new(&self.server, lane, revision).list_only().await?;
         }
+        let began = self.server.hub.now();
         let (client, campaign) = (lane.client().await?, &self.campaign);
-        campaign.started.set(campaign.started.get().or(Some(self.server.hub.now())));
+        campaign.clock.count_restart(self.server.hub.now() - began);
         let dice = || Dice::seeded(campaign.terms.seed, (copy * Revision::ALL.len() + revision as usize) as u64);
         self.generator.get_or_insert_with(|| Generator::new(offer(&client), dice(), part)).begin_session();
         // Over HTTP the server remembers what earlier connections did.
@@ -153,7 +154,10 @@ impl Hunter {
     /// Takes a turn on a connection, closes it, and leaves the server ready for the next.
     async fn run_connection(&mut self, client: &Client) {
         let campaign = self.campaign.clone();
-        if self.take_turn(client).await.is_err() {
+        campaign.clock.begin_turn(self.server.hub.now());
+        let turn = self.take_turn(client).await;
+        campaign.clock.end_turn(self.server.hub.now());
+        if turn.is_err() {
             self.look_into_loss(client);
         }
         self.part_from_visitor().await;
@@ -168,7 +172,9 @@ impl Hunter {
             campaign.examine(suspect).await;
         }
         if needs_restart && client.transport != Transport::Stdio && !campaign.is_over() {
+            let began = self.server.hub.now();
             let _ = self.server.restart().await.map_err(|problem| self.server.failure.set(problem));
+            campaign.clock.count_restart(self.server.hub.now() - began);
         }
     }
 
@@ -232,6 +238,10 @@ impl Hunter {
         self.overdue.retain(|send| client.look(*send, |it| it.connection != client.id()) == Some(true));
         client.close().await;
         self.take_alarms(client).await;
+        // The server's end may have caused the rest, so they count when they come again.
+        let mut dispatcher = self.server.hub.dispatcher();
+        let moot = dispatcher.take_alarms(|it| it.connection == client.id());
+        dispatcher.watch_again_for(&moot);
     }
 }
 

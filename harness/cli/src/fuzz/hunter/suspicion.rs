@@ -7,6 +7,7 @@ use mcp_assay_core::{
     case::Step,
     event::{EventKind, How, SendId},
     ledger::{Exchange, Form, Ledger},
+    session::Company,
 };
 use mcp_assay_reports::Outcome;
 
@@ -29,6 +30,10 @@ enum Straggler {
     /// Its like has never been seen to end.
     Endless,
     Suspect,
+}
+
+fn is_about_the_loss(alarm: &Alarm) -> bool {
+    alarm.needs_confirming && alarm.rule.starts_with("robustness/")
 }
 
 impl Hunter {
@@ -99,14 +104,18 @@ impl Hunter {
 
     /// Takes up what the rules have said. A loss is looked into by itself.
     pub(super) async fn take_alarms(&mut self, client: &Client) {
-        let is_lost = client.tap.state().loss().is_some();
-        let is_ours = |it: &Alarm| it.connection == client.id() && !(is_lost && it.needs_confirming);
+        let (is_lost, newest) = (client.tap.state().loss().is_some(), client.tap.state().newest_answered);
+        let was_overtaken = |it: &Alarm| it.send.is_some() && it.send < newest && !is_about_the_loss(it);
+        let is_ours =
+            |it: &Alarm| it.connection == client.id() && !(is_lost && it.needs_confirming && !was_overtaken(it));
         let alarms = self.server.hub.dispatcher().take_alarms(is_ours);
-        let counts = |it: &&Alarm| self.farewell.is_none() || (it.send.is_some() && it.send < self.farewell);
+        let counts = |it: &Alarm| self.farewell.is_none() || (it.send.is_some() && it.send < self.farewell);
+        let (alarms, moot): (Vec<_>, Vec<_>) = alarms.into_iter().partition(counts);
+        self.server.hub.dispatcher().watch_again_for(&moot);
         // One request that breaks several rules has one cause, which the gravest of them names.
         let is_outranked =
             |own: &Alarm| alarms.iter().any(|it| it.send.is_some() && it.send == own.send && it.outcome < own.outcome);
-        for alarm in Vec::from_iter(alarms.iter().filter(counts).filter(|it| !is_outranked(it)).cloned()) {
+        for alarm in Vec::from_iter(alarms.iter().filter(|it| !is_outranked(it)).cloned()) {
             let send = alarm.send;
             self.suspect(Sign::Breach, Some(alarm), send).await;
         }
@@ -122,12 +131,15 @@ impl Hunter {
         let is_open = |flight: &Flight| client.look(flight.send, |it| it.reply().is_none()) == Some(true);
         let unanswered: Vec<_> = std::mem::take(&mut self.window).into_iter().filter(is_open).collect();
         let send = unanswered.first().map(|flight| flight.send).or(self.history.latest_send());
-        let is_death = |it: &Alarm| it.connection == client.id() && it.needs_confirming;
-        let alarms = self.server.hub.dispatcher().take_alarms(is_death);
-        let alarm = alarms.into_iter().find(|it| it.rule.starts_with("robustness/"));
+        let is_death = |it: &Alarm| it.connection == client.id() && is_about_the_loss(it);
+        let alarm = self.server.hub.dispatcher().take_alarms(is_death).into_iter().next();
         let sign = if matches!(how, How::Stuck(_)) { Sign::Silence } else { Sign::Death };
         let suspect = Suspect { history: self.history.up_to(None), ..self.describe(sign, alarm, send) };
-        suspect.culprit.as_ref().inspect(|culprit| self.generator().discourage(culprit));
+        if let Some(culprit) = &suspect.culprit {
+            self.generator().discourage(culprit);
+            // Those of its kind that are saved up would each cost a restart too.
+            self.alone.retain(|it| it.label != culprit.label || it.company == Company::Pipelined);
+        }
         // The others never had their turn. Which of them it was is not certain, so they go one at a time.
         let is_innocent =
             |it: &&Flight| it.step == 0 && suspect.culprit.as_ref().is_none_or(|own| !Rc::ptr_eq(own, &it.episode));
