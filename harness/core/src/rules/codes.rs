@@ -108,11 +108,23 @@ pub const RULES: &[Rule] = &[
 ];
 
 pub fn is_internal_failure(request: &Exchange) -> bool {
+    const PHRASES: &[&str] = &["internal error", "internal server error", "unexpected error", "traceback (most"];
+    const WORDS: &[&str] = &["internal", "exception", "traceback", "panic", "crash"];
+    let Some(code) = request.code() else { return false };
     let text = request.complaint().unwrap_or_default().to_ascii_lowercase();
-    let words = ["internal", "exception", "unexpected error", "traceback", "panic", "crash"];
-    let code = request.code();
-    matches!(code, Some(code::INTERNAL_ERROR | code::PARSE_ERROR | code::INVALID_REQUEST))
-        || (code.is_some() && words.iter().any(|word| text.contains(word)))
+    let words = if has_refusal_code(request) { &[] } else { WORDS };
+    matches!(code, code::INTERNAL_ERROR | code::PARSE_ERROR | code::INVALID_REQUEST)
+        || PHRASES.iter().chain(words).any(|sign| text.contains(sign) && !was_sent(request, sign))
+}
+
+/// Whether the error's code puts the blame on what was asked for.
+pub fn has_refusal_code(request: &Exchange) -> bool {
+    matches!(request.code(), Some(code::INVALID_PARAMS | code::RESOURCE_NOT_FOUND))
+}
+
+/// Whether an error with this phrase, in lower case, may only be quoting the request.
+pub fn was_sent(request: &Exchange, phrase: &str) -> bool {
+    String::from_utf8_lossy(&request.request.body).to_ascii_lowercase().contains(phrase)
 }
 
 fn outside_reserved(code: i64) -> Judgement {

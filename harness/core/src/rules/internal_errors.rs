@@ -2,7 +2,10 @@
 
 use iri_string::types::IriStr;
 
-use super::prelude::*;
+use super::{
+    codes::{has_refusal_code, was_sent},
+    prelude::*,
+};
 
 /// What the runtimes of JavaScript, Python, Go, Rust, Java and .NET say of a slip in a program.
 /// No author writes these to refuse a request.
@@ -15,9 +18,6 @@ const SLIPS: &[&str] = &[
     " is not a function",
     " is not iterable",
     "maximum call stack size exceeded",
-    "invalid array length",
-    "invalid count value",
-    "invalid string length",
     "reduce of empty array",
     "converting circular structure",
     "know how to serialize a bigint",
@@ -30,13 +30,18 @@ const SLIPS: &[&str] = &[
     "maximum recursion depth exceeded",
     "is not json serializable",
     "nil pointer dereference",
-    "runtime error: ",
+    "runtime error: index out of range",
+    "runtime error: slice bounds",
+    "runtime error: integer divide",
+    "runtime error: makeslice",
+    "runtime error: hash of",
+    "runtime error: comparing",
     "panicked at",
-    "index out of bounds",
+    "index out of bounds: the len is",
     "nullpointerexception",
     "nullreferenceexception",
     "object reference not set",
-    "before initialization",
+    "' before initialization",
     "convert a bigint",
     "cannot mix bigint",
     "be converted to a bigint",
@@ -56,6 +61,9 @@ const SLIPS: &[&str] = &[
     "invalid structured content",
     "invalid tools/call result",
 ];
+
+/// V8 says these of a slip, and so might an author under the code of a refusal.
+const PLAIN_SLIPS: &[&str] = &["invalid array length", "invalid count value", "invalid string length"];
 
 /// These may explain a refusal, but not when they come as an internal error.
 const UNCAUGHT: &[&str] = &[
@@ -86,38 +94,49 @@ const REFUSALS: &str = "invalid|unknown|not found|no such|not exist|n't exist|en
 const DOUBTS: &str = "n't|not a |not be |cannot |too |exceeds|limit|only|malformed|illegal|bad |no | expected|\
     failed to|unable to|could not|timeout";
 
+/// What SDKs say in place of an exception that they hide.
+const STOCK_MESSAGES: &[&str] = &["internal error", "internal server error", "an error occurred"];
+/// Parts of a stack trace, or of the report of an exception.
+const TRACES: &str = "traceback|    at |\tat |\\tat |goroutine |panic:|panicked|exception:|uncaught|unhandled";
+
 const EXPECTED: &str = "a result, or a refusal that says what is wrong";
 
 pub const RULES: &[Rule] = &[Rule::must("robustness/no-internal-error", ALL, "")
     .says("A valid request does not end in a fault of the server's own code.")
     .how(
-        "Judged by the wording that language runtimes give to a slip, such as a null dereference; within an isError \
-         result that gets a warning. Any other -32603 counts if the same tool, prompt or method serves other valid \
-         requests, unless it reads like a refusal. Where the wording leaves a doubt, it gets a warning.",
+        "It fails on the signs of an uncaught exception: the wording that language runtimes give to a slip, such as \
+         a null dereference, or a -32603 with a stack trace or a bare \"Internal error\". Within an isError result a \
+         slip gets a warning. So does any other -32603 that does not read like a refusal. Except for a slip, the \
+         same tool, prompt or method must serve other valid requests.",
     )
     .on(Exchange(|request, scene| {
         if has_a_lone_surrogate(request) && request.code() == Some(code::INTERNAL_ERROR) {
-            let complaint = request.complaint().filter(|it| has_slipped(request, it, true))?;
+            let complaint = request.complaint().filter(|it| has_slipped(request, it))?;
             return broken(EXPECTED, complaint.lines().next()?).at("/error/message");
         }
         given(request.is_sound() && request.cancelled.is_none() && request.inputs.is_empty())?;
         let Some(complaint) = request.complaint() else { return request.result().and(held()) };
         let uri = request.params()["uri"].as_str();
         given(uri.is_none_or(|uri| IriStr::new(uri).is_ok()))?;
-        let is_internal = request.code() == Some(code::INTERNAL_ERROR);
-        let is_a_slip = has_slipped(request, complaint, is_internal);
-        let is_fault = is_a_slip
-            || (is_internal
-                && !is_ruled_elsewhere(request)
-                && !has_any(REFUSALS, complaint)
-                && serves_others(request, scene));
-        let is_doubtful = is_fault && !is_a_slip && (has_any(DOUBTS, complaint) || quotes(request, complaint));
-        // `tools/failure-is-error-result` warns of that already.
-        given(!is_doubtful || request.method() != "tools/call")?;
         let at = if request.is_tool_error() { "/result/content" } else { "/error/message" };
-        require(!is_fault, EXPECTED, complaint.lines().next()?)
-            .at(at)
-            .at_most_if(request.is_tool_error() || is_doubtful, Warn)
+        let fault = || broken(EXPECTED, complaint.lines().next().unwrap_or("an empty message")).at(at);
+        if has_slipped(request, complaint) {
+            return fault().at_most_if(request.is_tool_error(), Warn);
+        }
+        let is_unexplained = request.code() == Some(code::INTERNAL_ERROR)
+            && !is_ruled_elsewhere(request)
+            && !has_any(REFUSALS, complaint)
+            && serves_others(request, scene);
+        if !is_unexplained {
+            return held();
+        }
+        let is_doubtful = has_any(DOUBTS, complaint) || quotes(request, complaint);
+        if !is_doubtful && shows_an_exception(request, complaint) {
+            return fault();
+        }
+        // `tools/failure-is-error-result` warns of a call that never succeeds.
+        given(request.method() != "tools/call" || (!is_doubtful && scene.twins(request).any(Exchange::succeeded)))?;
+        fault().at_most(Warn)
     }))];
 
 /// A task may fail with any error, and the rules on the lifecycle judge a refused greeting.
@@ -130,11 +149,23 @@ fn has_a_lone_surrogate(request: &Exchange) -> bool {
     request.is_only(Flaw::Unheld) && request.request.body.windows(4).any(|it| it.eq_ignore_ascii_case(br"\ud8"))
 }
 
-fn has_slipped(request: &Exchange, complaint: &str, is_internal: bool) -> bool {
+fn has_slipped(request: &Exchange, complaint: &str) -> bool {
     let data = request.error().map(|error| error["data"].to_string()).unwrap_or_default();
     let said = format!("{complaint} {data}").to_ascii_lowercase();
-    let was_sent = |slip: &str| String::from_utf8_lossy(&request.request.body).to_ascii_lowercase().contains(slip);
-    SLIPS.iter().chain(if is_internal { UNCAUGHT } else { &[] }).any(|slip| said.contains(slip) && !was_sent(slip))
+    let plain = if has_refusal_code(request) { &[] } else { PLAIN_SLIPS };
+    let uncaught = if request.code() == Some(code::INTERNAL_ERROR) { UNCAUGHT } else { &[] };
+    SLIPS.iter().chain(plain).chain(uncaught).any(|slip| said.contains(slip) && !was_sent(request, slip))
+}
+
+/// An author who refuses on purpose says why, in the message or in `data`.
+fn shows_an_exception(request: &Exchange, complaint: &str) -> bool {
+    let data = request.error().map_or(&Value::Null, |error| &error["data"]);
+    let said = complaint.trim_start_matches("MCP error -32603:").trim().trim_end_matches('.').to_ascii_lowercase();
+    // That is all that Python says of a KeyError.
+    let is_a_key = said.starts_with('\'') && said.ends_with('\'') && !said.contains(' ');
+    is_a_key
+        || (data.is_null() && STOCK_MESSAGES.contains(&said.as_str()))
+        || has_any(TRACES, &format!("{complaint} {data}"))
 }
 
 fn has_any(phrases: &str, complaint: &str) -> bool {

@@ -135,7 +135,10 @@ fn says_not_found(read: &Exchange, scene: &Scene) -> bool {
         read.is_sound_call("resources/read") && read.name().is_some_and(|uri| !scene.catalog().resources.contains(uri));
     let text =
         read.complaint().filter(|_| is_unlisted && !scene.lacks_method(read)).unwrap_or_default().to_ascii_lowercase();
-    ["not found", "no such", "does not exist", "unknown"].iter().any(|phrase| text.contains(phrase))
+    let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    // What is missing may be something that the server itself depends on.
+    let its_own = ["no such table", "no such column", "no such host", "relation \"", "command not", "module not"];
+    has_any(&["not found", "no such", "does not exist", "unknown resource", "unknown uri"]) && !has_any(&its_own)
 }
 
 fn has_empty_contents(read: &Exchange) -> bool {

@@ -1,13 +1,15 @@
 //! Verdicts on traffic that the built-in cases do not make: restarts, floods and odd orders.
 
+mod wording;
+
 use std::time::Duration;
 
 use mcp_assay_core::{
     Dispatcher, Event, Secrets,
     audit::{Audit, Probe, Purpose},
     case::mismatch,
-    event::{ConnectionId, EventKind, Headers, Outgoing, ResponseHead, SendId, Transport},
-    wire::{Frame, Framing},
+    event::{ConnectionId, EventKind, Headers, Outgoing, RequestHead, ResponseHead, SendId, Transport},
+    wire::{Frame, Framing, SseFields},
 };
 use mcp_assay_reports::Outcome::{self, *};
 use mcp_assay_spec::Revision;
@@ -15,34 +17,41 @@ use serde_json::{Value, json};
 
 const REVISION: Revision = Revision::V2025_11_25;
 
-/// Stdio traffic, judged by one rule.
+/// Traffic that one rule judges.
 struct Traffic {
     dispatcher: Dispatcher,
     connection: u64,
     id: u64,
     now: Duration,
+    transport: Transport,
+    local: bool,
 }
 
 impl Traffic {
     fn unopened(rule: &str) -> Self {
         let dispatcher = Dispatcher::new(Secrets::default(), |it| it.id == rule);
-        Self { dispatcher, connection: 0, id: 0, now: Duration::ZERO }
+        Self { dispatcher, connection: 0, id: 0, now: Duration::ZERO, transport: Transport::Stdio, local: true }
     }
 
     fn new(rule: &str) -> Self {
-        let mut traffic = Self::unopened(rule);
-        traffic.start(json!(REVISION));
-        traffic
+        Self::unopened(rule).started()
+    }
+
+    fn started(mut self) -> Self {
+        self.start(json!(REVISION));
+        self
     }
 
     /// Starts a process with one tool, which needs a number `n`.
     fn start(&mut self, version: Value) {
         self.feed(EventKind::Closed);
         self.connection += 1;
-        self.feed(EventKind::Opened { transport: Transport::Stdio, revision: REVISION, local: true });
+        self.feed(EventKind::Opened { transport: self.transport, revision: REVISION, local: self.local });
         let info = json!({"name": "a", "version": "1"});
         let tasks = json!({"requests": {"tools": {"call": {}}}});
-        let capabilities = json!({"tools": {"listChanged": true}, "logging": {}, "tasks": tasks});
+        let capabilities = json!({
+            "tools": {"listChanged": true}, "resources": {"subscribe": true}, "prompts": {}, "logging": {}, "tasks": tasks,
+        });
         self.ask(
             "initialize",
             json!({"protocolVersion": REVISION, "capabilities": {"elicitation": {"url": {}}}, "clientInfo": info}),
@@ -83,6 +92,11 @@ impl Traffic {
         self.hear(json!({"id": id, "result": result}));
     }
 
+    fn refuse(&mut self, method: &str, params: Value, code: i64, message: &str) {
+        let id = self.request(method, params);
+        self.hear(json!({"id": id, "error": {"code": code, "message": message}}));
+    }
+
     fn notice(&mut self, method: &str, params: Value) {
         self.hear(json!({"method": format!("notifications/{method}"), "params": params}));
     }
@@ -98,7 +112,7 @@ impl Traffic {
 
     fn outcome(mut self) -> Outcome {
         self.feed(EventKind::Closed);
-        self.dispatcher.results(REVISION, Transport::Stdio)[0].outcome
+        self.dispatcher.results(REVISION, self.transport)[0].outcome
     }
 }
 
@@ -339,4 +353,39 @@ fn an_overtaken_error_without_an_id_goes_to_the_request_that_has_none() {
         traffic.hear(json!({"id": id, "error": {"code": -32600, "message": "Invalid request"}}));
     }
     assert_eq!(traffic.dispatcher.ledger().exchange(nameless).unwrap().code(), Some(-32600));
+}
+
+#[test]
+fn a_call_that_the_server_could_not_parse_never_reached_the_tool() {
+    for (code, outcome) in [(-32700, NotExercised), (-32000, Warn)] {
+        let mut traffic = Traffic::new("tools/failure-is-error-result");
+        traffic.refuse("tools/call", work(json!({"n": 1})), code, "It went wrong");
+        assert_eq!(traffic.outcome(), outcome, "{code}");
+    }
+}
+
+#[test]
+fn progress_of_a_cancelled_request_may_come_on_the_get_stream() {
+    for (is_cancelled, outcome) in [(true, NotExercised), (false, Warn)] {
+        let mut traffic =
+            Traffic { transport: Transport::Http, ..Traffic::unopened("http/get-stream-unrelated") }.started();
+        traffic.id += 1;
+        let get = SendId(traffic.id);
+        let head = RequestHead { method: "GET".into(), headers: Headers::default(), lower_case: false };
+        traffic.feed(EventKind::Sent { send: get, outgoing: Outgoing { http: Some(head), ..Outgoing::default() } });
+        let headers = Headers(vec![("content-type".into(), "text/event-stream".into())]);
+        traffic.feed(EventKind::Head { send: get, head: ResponseHead { status: 200, headers } });
+
+        let id = traffic
+            .request("tools/call", json!({"name": "work", "arguments": {"n": 1}, "_meta": {"progressToken": "p"}}));
+        if is_cancelled {
+            traffic.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
+        }
+        let params = json!({"progressToken": "p", "progress": 1});
+        let progress = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params});
+        let framing = Framing::Event(SseFields { has_data: true, ..SseFields::default() });
+        traffic
+            .feed(EventKind::Frame { stream: Some(get), frame: Frame { bytes: progress.to_string().into(), framing } });
+        assert_eq!(traffic.outcome(), outcome);
+    }
 }
