@@ -20,5 +20,6 @@ pub mod wire;
 pub use dispatch::{Alarm, Dispatcher};
 pub use event::Event;
 pub use excerpt::shorten;
+pub use mcp_assay_schema::secret_names::is_secret_name;
 pub use profile::profile;
-pub use secrets::{MASK, Secrets, is_secret_name};
+pub use secrets::{MASK, Secrets};

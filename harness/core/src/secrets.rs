@@ -3,7 +3,9 @@
 use std::{borrow::Cow, cell::RefCell, rc::Rc, sync::LazyLock};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use regex::{Regex, RegexSet};
+use mcp_assay_schema::secret_names::{is_secret_setting, is_surely_credential};
+use regex::RegexSet;
+use serde_json::{Deserializer, Value};
 
 pub const MASK: &str = "***";
 /// Shorter values, such as `1` or `debug`, are no secrets, and masking them would ruin the report.
@@ -11,54 +13,24 @@ const MIN_LENGTH: usize = 6;
 /// A secret that was cut short is still masked, from this many bytes on.
 const MIN_PREFIX: usize = 10;
 
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let words =
-        "pass(word|wd|phrase|code)?|pwd|secret|token|api[-_ ]?key|(access|private|secret)[-_ ]?key|credentials?";
-    Regex::new(&format!("(?i-u)({words})$|^(key|auth|sig|signature)$")).expect("a valid pattern")
-});
-
-/// Names that only end like a secret's.
-static HARMLESS_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let detail = "page|continuation|cursor|sync|link|forward|backward";
-    let token = format!("^(page|next|continuation|progress|max)([-_ ]?({detail}))?[-_ ]?token$");
-    Regex::new(&format!("(?i-u){token}|^bypass$")).expect("a valid pattern")
-});
-
-/// Whether a parameter or option of this name is likely to hold a credential.
-pub fn is_secret_name(name: &str) -> bool {
-    SECRET_NAME.is_match(name) && !HARMLESS_NAME.is_match(name)
-}
-
-/// The same for a header or a member of a message, where masking too much does no harm.
-pub fn holds_credential(name: &str) -> bool {
-    is_surely_credential(name) || has_ending(name, &["-key", "-auth"])
-}
-
-/// The same for a variable or an option. In a message, such a name as `issue_key` is mostly an id.
-fn is_secret_setting(name: &str) -> bool {
-    holds_credential(name) || has_ending(name, &["_key", "_auth"])
-}
-
-fn is_surely_credential(name: &str) -> bool {
-    is_secret_name(name) || has_ending(name, &["authorization", "cookie"])
-}
-
-fn has_ending(name: &str, endings: &[&str]) -> bool {
-    let name = name.to_ascii_lowercase();
-    endings.iter().any(|ending| name.ends_with(ending))
-}
-
 /// Whether a text may hold it by chance, as it may a word or a number.
 fn is_commonplace(value: &str) -> bool {
-    let is_all = |test: fn(&u8) -> bool| value.as_bytes()[1..].iter().all(test);
+    let is_all = |test: fn(&u8) -> bool| value.as_bytes().iter().skip(1).all(test);
     value.len() < 16 && [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit].into_iter().any(is_all)
+}
+
+/// The same, also for words that are joined as in `input_required`.
+pub(crate) fn is_plain_word(value: &str) -> bool {
+    is_commonplace(&value.replace('_', ""))
 }
 
 /// Whether text holds something shaped like a well-known kind of credential.
 pub fn looks_like_credential(text: &str) -> bool {
     static SHAPES: LazyLock<RegexSet> = LazyLock::new(|| {
         RegexSet::new([
-            r"(?-u)\b(sk|pk|rk)[-_](live|test|proj|ant)?[-_]?[A-Za-z0-9_-]{16,}",
+            // Names such as `sk-learn-pipeline-model` start alike, but have no long run of characters.
+            r"(?-u)\b[sr]k[-_]((live|test)[-_][A-Za-z0-9]{16}|[A-Za-z0-9_-]*[A-Za-z0-9]{20})",
+            r"(?-u)\bsk-(proj|ant)-[A-Za-z0-9_-]{16}",
             r"(?-u)\b(gh[pousr]_[A-Za-z0-9]{20,}|AKIA[0-9A-Z]{16}|xox[abp]-[A-Za-z0-9-]{10,})",
             r"(?-u)\b[Bb]earer [A-Za-z0-9._~+/-]{16,}",
             r"-----BEGIN [A-Z ]*PRIVATE KEY",
@@ -100,6 +72,22 @@ impl Secrets {
         }
     }
 
+    /// Adds what is secret in a variable that nobody chose to pass. Most are none, and must stay readable.
+    pub fn add_inherited(&mut self, name: &str, value: &str) {
+        if is_secret_setting(name) && !["PWD", "OLDPWD"].contains(&name) {
+            self.add_named(name, value);
+        } else {
+            self.add_found_in(value);
+        }
+    }
+
+    /// Adds a value that may be no secret, but none of its forms that the protocol could use as a word.
+    pub(crate) fn add_suspected(&mut self, value: &str) {
+        let mut forms = Self::default();
+        forms.add_named("authorization", value);
+        forms.masked.iter().filter(|form| !is_plain_word(form)).for_each(|form| self.add(form, false));
+    }
+
     /// Adds the passwords and keys in a command's arguments, such as `--token X` and `KEY=X`.
     pub fn add_arguments(&mut self, arguments: &[String]) {
         for (index, argument) in arguments.iter().enumerate() {
@@ -120,7 +108,7 @@ impl Secrets {
         }
     }
 
-    /// Adds what stands in a text as a URL's password, as `key=value`, or after `Bearer`.
+    /// Adds what stands in a text as a URL's password, as `key=value`, after `Bearer`, or in JSON.
     pub fn add_found_in(&mut self, text: &str) {
         let logins = text.split("://").skip(1).filter_map(|rest| rest.split(['/', ' ']).next()?.rsplit_once('@'));
         for (login, _) in logins {
@@ -138,19 +126,49 @@ impl Secrets {
             self.add(token, true);
         }
         // Hosted servers often have their key in the URL, under no telling name.
-        let path = text.strip_prefix("https://").or(text.strip_prefix("http://")).and_then(|it| it.split_once('/'));
-        let parts = path.into_iter().flat_map(|(_, path)| path.split(['/', '?', '&', '=']));
+        let urls = ["https://", "http://", "wss://", "ws://"].into_iter().flat_map(|scheme| text.split(scheme).skip(1));
+        let paths = urls.filter_map(|rest| rest.split([' ', '"', '\'']).next()?.split_once('/'));
+        let parts = paths.flat_map(|(_, path)| path.split(['/', '?', '&', '=']));
         parts.filter(|it| it.len() >= 20 && it.contains(char::is_numeric)).for_each(|part| self.add(part, false));
         // Only long words can be keys, which spares most runs the cost of compiling the patterns.
         let is_key = |word: &&str| word.len() >= 20 && word.contains(char::is_numeric) && looks_like_credential(word);
         text.split(['/', ' ', '=', '?', '&']).filter(is_key).for_each(|word| self.add(word, true));
+        self.add_objects_in(text);
+    }
+
+    /// A config has names such as `auth` and `key` for plain settings too, so what it holds proves nothing.
+    fn add_objects_in(&mut self, text: &str) {
+        let (mut rest, credentials) = (text, self.credentials.clone());
+        while let Some(start) = rest.find('{') {
+            let mut values = Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+            let object = values.next().and_then(Result::ok);
+            object.iter().for_each(|object| self.add_json("", object));
+            rest = &rest[start + object.map_or(1, |_| values.byte_offset())..];
+        }
+        self.credentials = credentials;
+    }
+
+    fn add_json(&mut self, name: &str, value: &Value) {
+        match value {
+            Value::Object(members) => members.iter().for_each(|(name, member)| self.add_json(name, member)),
+            Value::Array(items) => {
+                // Such as the `args` of a host's config.
+                self.add_arguments(&Vec::from_iter(items.iter().filter_map(Value::as_str).map(str::to_owned)));
+                let is_unread = |item: &&Value| !item.is_string() || is_secret_setting(name);
+                items.iter().filter(is_unread).for_each(|item| self.add_json(name, item));
+            }
+            Value::String(text) if is_secret_setting(name) => self.add_named(name, text),
+            Value::String(text) => self.add_found_in(text),
+            Value::Number(number) if is_secret_setting(name) => self.add(&number.to_string(), false),
+            _ => {}
+        }
     }
 
     fn add(&mut self, value: &str, is_credential: bool) {
         if value.len() < MIN_LENGTH {
             return;
         }
-        let quoted = serde_json::Value::from(value).to_string();
+        let quoted = Value::from(value).to_string();
         let decoded = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
         let masked = Rc::make_mut(&mut self.masked);
         masked.extend([value, &quoted[1..quoted.len() - 1], &decoded].map(str::to_owned));
@@ -216,20 +234,8 @@ mod tests {
     }
 
     #[test]
-    fn only_tokens_for_paging_are_exempt() {
-        for name in
-            ["NEXTCLOUD_PASSWORD", "NEXTAUTH_SECRET", "PAGERDUTY_API_TOKEN", "PAGE_ACCESS_TOKEN", "bypass-token"]
-        {
-            assert!(is_secret_name(name), "{name}");
-        }
-        for name in ["nextPageToken", "page_token", "NextToken", "progressToken", "continuationToken", "bypass"] {
-            assert!(!is_secret_name(name), "{name}");
-        }
-    }
-
-    #[test]
     fn a_command_gives_up_no_credential() {
-        let commands: [&[&str]; 8] = [
+        let commands: [&[&str]; 15] = [
             &["--stripe-key", "abc123xyz"],
             &["--stripe-key=abc123xyz"],
             &["--authorization", "Token abc123xyz"],
@@ -238,6 +244,13 @@ mod tests {
             &["-H", "X-Tenant: abc123xyz"],
             &["-e", "NEXTCLOUD_PASSWORD=abc123xyz"],
             &["--env=STRIPE_KEY=abc123xyz"],
+            &["--pat", "abc123xyz"],
+            &["-e", "AZURE_PAT=abc123xyz"],
+            &["-e", "SECRET_KEY_BASE=abc123xyz"],
+            &["--config", r#"{"token":"abc123xyz"}"#],
+            &["-e", r#"CONFIG={"headers": {"Authorization": "Token abc123xyz"}}"#],
+            &[r#"--config={"servers":[{"args":["--token","abc123xyz"]}]}"#],
+            &["-c", r#"${SERVER} '{"apiKey":["abc123xyz"]}'"#],
         ];
         for command in commands {
             assert_eq!(of(command).mask("abc123xyz"), MASK, "{command:?}");
@@ -250,5 +263,34 @@ mod tests {
         let secrets = of(&["postgres://postgres:postgres@db/x", "--sort-key", "created_at", "--token", "abc123xyz"]);
         assert_eq!(secrets.mask("postgres, by created_at"), "***, by ***");
         assert!(!secrets.has_credential("postgres, by created_at") && secrets.has_credential("abc123xyz"));
+        assert!(!of(&[r#"{"auth":"oauth2"}"#]).has_credential("oauth2"));
+    }
+
+    #[test]
+    fn a_key_in_a_url_is_masked_wherever_the_url_stands() {
+        let key = "0123456789abcdefghijklmn";
+        for argument in [format!("URL=https://a.invalid/{key}/mcp"), format!(r#"{{"url":"http://a.invalid/{key}"}}"#)] {
+            assert_eq!(of(&["-e", &argument]).mask(&argument), argument.replace(key, MASK));
+        }
+        assert!(of(&[&format!("file:///data/{key}"), r#"{"mode":"read-only"}"#]).is_empty());
+    }
+
+    #[test]
+    fn an_inherited_variable_is_masked_only_if_it_is_secret() {
+        let mut secrets = Secrets::default();
+        for (name, value) in [("PWD", "/srv/app"), ("EDITOR", "vim-tiny"), ("AZURE_PAT", "abc123xyz")] {
+            secrets.add_inherited(name, value);
+        }
+        assert_eq!(secrets.mask("/srv/app vim-tiny abc123xyz"), "/srv/app vim-tiny ***");
+    }
+
+    #[test]
+    fn a_name_that_starts_like_a_key_is_none() {
+        for name in ["pk_order_line_items_id", "sk-learn-pipeline-model", "sk_test_results_by_customer"] {
+            assert!(!looks_like_credential(name), "{name}");
+        }
+        for start in ["sk-", "sk_live_", "sk-or-v1-", "sk-ant-api03-"] {
+            assert!(looks_like_credential(&format!("{start}0123456789abcdefghij")), "{start}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod extent;
 mod generate;
 mod pointer;
+pub mod secret_names;
 pub mod shapes;
 mod subschemas;
 mod user;

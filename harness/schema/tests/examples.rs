@@ -158,3 +158,13 @@ fn a_wide_tool_gets_more_than_wrong_types() {
     assert_eq!(broken.len(), 16);
     assert_eq!(broken[15].value, json!({"last": "unlisted.invalid"}));
 }
+
+#[test]
+fn no_secret_from_a_result_is_sent_again() {
+    for (name, is_learnt) in [("pwd", false), ("db_pass", false), ("passphrase", false), ("pat", false), ("key", true)]
+    {
+        let mut hints = Hints::default();
+        hints.learn(&json!({name: "hunter22"}));
+        assert_eq!(guess_text(name, "", &hints) == "hunter22", is_learnt, "{name}");
+    }
+}

@@ -10,7 +10,7 @@ use std::{
 };
 
 use mcp_assay_core::{
-    Secrets, is_secret_name,
+    Secrets,
     recording::{PREFIX, Recorder, Seen},
 };
 
@@ -73,21 +73,12 @@ fn open_recording(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// The server gets our whole environment, most of which is no secret and must stay readable.
+/// The server gets our whole environment.
 fn secrets(target_words: &[String]) -> Secrets {
     let mut secrets = Secrets::default();
     secrets.add_arguments(target_words);
     for (name, value) in std::env::vars_os() {
-        let (name, value) = (name.to_string_lossy().to_ascii_uppercase(), value.to_string_lossy());
-        let names_a_secret = is_secret_name(&name)
-            || name
-                .split('_')
-                .any(|word| ["KEY", "PAT", "SECRET", "TOKEN", "PASSWORD", "COOKIE", "AUTHORIZATION"].contains(&word));
-        if names_a_secret && !["PWD", "OLDPWD"].contains(&name.as_str()) {
-            secrets.add_named("authorization", &value);
-        } else {
-            secrets.add_found_in(&value);
-        }
+        secrets.add_inherited(&name.to_string_lossy(), &value.to_string_lossy());
     }
     secrets
 }

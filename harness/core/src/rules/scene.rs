@@ -1,5 +1,6 @@
 //! What a rule is shown, and the questions that several rules ask of it.
 
+use mcp_assay_schema::secret_names::holds_credential;
 use mcp_assay_spec::Revision;
 use serde_json::Value;
 
@@ -10,7 +11,6 @@ use crate::{
         Catalog, Connection, Exchange, Fate, Form, Kind, Ledger, Listing, Message, Moment, SeenEvent, Tool, digest,
     },
     protocol::{INVENTED, List, code, declares, elements, meta, same_id},
-    secrets::holds_credential,
     wire::{Framing, Reading, SseFields},
 };
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::role::{is_in, words};
+use crate::secret_names::{SECRET_WORDS, is_secret_name};
 
 const MAX_NAMES: usize = 512;
 const MAX_VALUES_PER_NAME: usize = 4;
@@ -14,7 +15,6 @@ const MAX_DEPTH: usize = 12;
 const MAX_ITEMS: usize = 8;
 const ROOMY: usize = 100;
 const MAX_VISITS: usize = 2000;
-const SECRET_WORDS: &str = "password passwd secret token credential authorization cookie apikey";
 
 /// Scalars from earlier results, so that an argument can name something that exists.
 #[derive(Clone, Debug, Default)]
@@ -109,8 +109,9 @@ fn is_data(name: &str, siblings: &Map<String, Value>) -> bool {
         return false; // the latter is a dump of the environment
     }
     let words = words(name);
-    let is_secret = words.iter().any(|word| is_in(SECRET_WORDS, word))
-        || words.len() > 1 && words.last().is_some_and(|last| last == "key");
+    // By itself, a key is mostly an id.
+    let is_secret = words.iter().any(|word| SECRET_WORDS.contains(&word.as_str()))
+        || if words.last().is_some_and(|last| last == "key") { words.len() > 1 } else { is_secret_name(name) };
     let is_for_paging =
         matches!(&words[..], [.., kind, last] if is_in("page next continuation", kind) && is_in("token key", last));
     let is_protocol = is_in("_meta resultType ttlMs cacheScope annotations", name)
