@@ -4,6 +4,7 @@
 use std::{fmt::Write, ops::Range};
 
 use mcp_assay_reports::{Direction, Excerpt};
+use mcp_assay_schema::pointer_key;
 use serde_json::Value;
 
 use crate::{
@@ -11,7 +12,9 @@ use crate::{
     audit::Probe,
     event::Headers,
     ledger::{Exchange, Message},
-    protocol::{meta, pointer_step},
+    protocol::meta,
+    secrets::redacted_url,
+    wire::Reading,
 };
 
 const MAX_STRING: usize = 80;
@@ -61,7 +64,7 @@ impl Excerpter<'_> {
         &self,
         exchange: Option<&Exchange>,
         message: Option<&Message>,
-        bytes: Option<&[u8]>,
+        frame: Option<&Reading>,
         pointer: Option<&str>,
     ) -> Option<Excerpt> {
         let carrier = exchange.filter(|it| message.is_none_or(|message| message.stream == Some(it.id)));
@@ -69,10 +72,12 @@ impl Excerpter<'_> {
         let head = carrier.and_then(|it| it.head.as_ref());
         let mut text =
             head.map(|it| self.head(&format!("HTTP {}", it.status), &it.headers, is_shown)).unwrap_or_default();
-        let bytes = bytes.or(exchange.map(|it| it.stream.text.as_slice())).unwrap_or_default();
-        let parsed = serde_json::from_slice::<Value>(bytes).ok().filter(|_| message.is_none());
+        let bytes =
+            frame.map(|it| it.bytes.as_slice()).or(exchange.map(|it| it.stream.text.as_slice())).unwrap_or_default();
+        let is_unread = message.is_none() && frame.is_none();
+        let parsed = is_unread.then(|| serde_json::from_slice::<Value>(bytes).ok()).flatten();
         let mut mark = None;
-        match message.map(|it| &it.json).or(parsed.as_ref()) {
+        match message.map(|it| &it.json).or_else(|| frame?.whole()).or(parsed.as_ref()) {
             Some(json) => (text, mark) = self.json(text, json, pointer, true),
             None => text += &self.raw(without_contents(bytes)),
         }
@@ -128,15 +133,21 @@ impl Excerpter<'_> {
         shorten(&self.secrets.mask(&text), MAX_RAW)
     }
 
-    fn json(&self, text: String, json: &Value, pointer: Option<&str>, elide: bool) -> (String, Option<Range<usize>>) {
+    fn json(
+        &self,
+        text: String,
+        json: &Value,
+        pointer: Option<&str>,
+        is_reply: bool,
+    ) -> (String, Option<Range<usize>>) {
         // Where the faulty member is absent, the object that lacks it is marked.
         let mut pointer = pointer;
         while let Some(absent) = pointer.filter(|it| json.pointer(it).is_none()) {
             pointer = absent.rsplit_once('/').map(|(parent, _)| parent);
         }
-        let mut writer = JsonWriter { excerpter: self, limit: text.len() + BUDGET, text, mark: None };
+        let mut writer = JsonWriter { excerpter: self, limit: text.len() + BUDGET, text, mark: None, is_reply };
         let is_error = !json["error"].is_null() && json["result"].is_null();
-        writer.value(json, pointer, elide && !is_error);
+        writer.value(json, pointer, is_reply && !is_error);
         (writer.text, writer.mark)
     }
 }
@@ -150,11 +161,18 @@ fn without_contents(bytes: &[u8]) -> &[u8] {
     &bytes[..CONTENTS.into_iter().filter_map(start).min().unwrap_or(bytes.len())]
 }
 
+/// The first step of a pointer, and the rest.
+fn first_step(pointer: Option<&str>) -> Option<(&str, &str)> {
+    let steps = pointer?.strip_prefix('/')?;
+    Some(steps.split_at(steps.find('/').unwrap_or(steps.len())))
+}
+
 struct JsonWriter<'a> {
     excerpter: &'a Excerpter<'a>,
     text: String,
     limit: usize,
     mark: Option<Range<usize>>,
+    is_reply: bool,
 }
 
 impl JsonWriter<'_> {
@@ -165,9 +183,18 @@ impl JsonWriter<'_> {
             self.limit = self.limit.max(start + BUDGET / 2);
         }
         match value {
-            Value::Object(map) => self.children(('{', '}'), map.iter().map(|(k, v)| (k.clone(), v)), target, elide),
+            Value::Object(map) => {
+                let step = first_step(target).map(|(step, rest)| (pointer_key(step), rest));
+                let within = |key: &str| step.as_ref().filter(|(name, _)| name == key).map(|(_, rest)| *rest);
+                let members = map.iter().map(|(key, member)| (key.as_str(), member, within(key)));
+                self.children(('{', '}'), members, step.is_some(), elide);
+            }
             Value::Array(items) => {
-                self.children(('[', ']'), items.iter().enumerate().map(|(i, v)| (i.to_string(), v)), target, elide);
+                let step = first_step(target).and_then(|(step, rest)| Some((step.parse::<usize>().ok()?, rest)));
+                let within = |at: usize| step.filter(|(index, _)| *index == at).map(|(_, rest)| rest);
+                // One element stands for all that come before the target.
+                let near = items.iter().enumerate().skip(step.map_or(0, |(index, _)| index.saturating_sub(1)));
+                self.children(('[', ']'), near.map(|(at, item)| ("", item, within(at))), step.is_some(), elide);
             }
             Value::String(text) => self.string(text),
             other => self.text += &self.excerpter.short(&other.to_string()),
@@ -181,19 +208,22 @@ impl JsonWriter<'_> {
         let _ = write!(self.text, "{}", Value::from(self.excerpter.short(text)));
     }
 
+    /// Each child comes with its name, if it has one, and with what remains of the target within it.
     fn children<'v>(
         &mut self,
         (open, close): (char, char),
-        children: impl Iterator<Item = (String, &'v Value)>,
-        target: Option<&str>,
+        children: impl Iterator<Item = (&'v str, &'v Value, Option<&'v str>)>,
+        has_target: bool,
         elide: bool,
     ) {
-        let step = target.and_then(|it| it.strip_prefix('/')).map(|it| it.split_at(it.find('/').unwrap_or(it.len())));
         self.text.push(open);
-        let (mut is_first, mut skipping) = (true, false);
-        for (key, child) in children {
-            let within = step.filter(|(step, _)| *step == pointer_step(&key)).map(|(_, rest)| rest);
-            let is_beside_the_way = step.is_some() && within.is_none();
+        let (mut is_first, mut skipping, mut awaits_target) = (true, false, has_target);
+        for (key, child, within) in children {
+            if skipping && !awaits_target {
+                break;
+            }
+            awaits_target &= within.is_none();
+            let is_beside_the_way = has_target && within.is_none();
             let skip = within.is_none() && (self.text.len() > self.limit || (is_beside_the_way && open == '['));
             if std::mem::replace(&mut skipping, skip) && skip {
                 continue;
@@ -206,15 +236,19 @@ impl JsonWriter<'_> {
                 continue;
             }
             if open == '{' {
-                self.string(&key);
+                self.string(key);
                 self.text.push(':');
             }
-            let is_contents = elide && CONTENTS.contains(&key.as_str());
-            let is_boilerplate = [meta::CLIENT_INFO, meta::SERVER_INFO, "clientInfo"].contains(&key.as_str());
+            let is_contents = elide && CONTENTS.contains(&key);
+            let is_boilerplate = [meta::CLIENT_INFO, meta::SERVER_INFO, "clientInfo"].contains(&key);
             let is_bulky = is_beside_the_way && (child.is_array() || child.is_object());
             match within {
                 Some(_) if is_contents && (child.is_object() || child.is_array()) => self.contents(child, within),
                 None if is_contents || is_boilerplate || is_bulky => self.text.push('…'),
+                // That of an elicitation may hold the user's data.
+                _ if let Some(url) = child.as_str().filter(|_| self.is_reply && key == "url") => {
+                    self.value(&redacted_url(url).into(), within, elide);
+                }
                 _ => self.value(child, within, elide),
             }
         }
@@ -224,7 +258,7 @@ impl JsonWriter<'_> {
     /// Within a user's data, only the way to the faulty field is shown.
     fn contents(&mut self, value: &Value, target: Option<&str>) {
         let start = self.text.len();
-        let step = target.and_then(|it| it.strip_prefix('/')).map(|it| it.split_at(it.find('/').unwrap_or(it.len())));
+        let step = first_step(target);
         match (value, step.and_then(|(step, rest)| Some((step, rest, value.pointer(&format!("/{step}"))?)))) {
             (Value::Object(_), Some((key, rest, child))) => {
                 self.text += "{…,";
@@ -261,5 +295,19 @@ mod tests {
         let probe = Probe { purpose: Purpose::OwnView, sent: String::new(), request: Value::Null, head, json };
         let [_, reply] = Excerpter { secrets: &Secrets::default() }.probe(&probe);
         assert!(reply.text.contains("a://b") && !reply.text.contains("private"), "{}", reply.text);
+    }
+
+    #[test]
+    fn of_a_long_list_only_the_start_or_the_faulty_item_is_written() {
+        let json = json!({"a/b": Vec::from_iter(0..1000), "last": 1});
+        let write = |pointer| Excerpter { secrets: &Secrets::default() }.json(String::new(), &json, pointer, true);
+        for (pointer, list, item) in
+            [("/a~1b/0", "0,…", "0"), ("/a~1b/500", "…,500,…", "500"), ("/a~1b/999", "…,999", "999")]
+        {
+            let (text, mark) = write(Some(pointer));
+            assert_eq!(text, format!(r#"{{"a/b":[{list}],"last":1}}"#));
+            assert_eq!(&text[mark.unwrap()], item);
+        }
+        assert!(write(None).0.ends_with(",100,…],…}"), "{}", write(None).0);
     }
 }

@@ -42,6 +42,16 @@ pub fn looks_like_credential(text: &str) -> bool {
     SHAPES.is_match(text)
 }
 
+/// A server's URL as a report may show it: without its query and fragment, and with no password or key.
+pub fn redacted_url(url: &str) -> String {
+    const MAX_BYTES: usize = 400;
+    let end = url.find(['?', '#']).map_or(url.len(), |at| at + 1);
+    let (shown, hidden) = url.split_at(url.floor_char_boundary(end.min(MAX_BYTES)));
+    let mut found = Secrets::default();
+    found.add_found_in(shown);
+    format!("{}{}", found.mask(shown), if hidden.is_empty() { "" } else { "…" })
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Secrets {
     /// Longest first, so that one secret inside another leaves nothing behind.

@@ -41,7 +41,7 @@ pub struct Judge {
 struct Focus<'a> {
     exchange: Option<&'a Exchange>,
     message: Option<&'a Message>,
-    bytes: Option<&'a [u8]>,
+    frame: Option<&'a Reading>,
     part: Option<&'a Part<'a>>,
 }
 
@@ -102,7 +102,7 @@ impl Judge {
 
     pub fn frame(&mut self, ledger: &Ledger, connection: ConnectionId, arrival: &Arrival) {
         let scene = self.scene(ledger, connection);
-        let focus = Focus { exchange: arrival.carrier, bytes: Some(&arrival.reading.bytes), ..Focus::default() };
+        let focus = Focus { exchange: arrival.carrier, frame: Some(arrival.reading), ..Focus::default() };
         run!(self, scene, Frame, focus, |check| check(arrival, &scene));
     }
 
@@ -267,7 +267,7 @@ fn evidence(excerpter: &Excerpter, breach: &Breach, scene: &Scene, focus: Focus)
         excerpts.extend(excerpter.reply(Some(earlier), earlier.reply(), None, None));
     }
     excerpts.extend(focus.exchange.map(|exchange| excerpter.request(exchange)));
-    excerpts.extend(excerpter.reply(focus.exchange, focus.message, focus.bytes, pointer.as_deref()));
+    excerpts.extend(excerpter.reply(focus.exchange, focus.message, focus.frame, pointer.as_deref()));
     let stderr = scene.connection.ending.as_ref().filter(|_| breach.shows_stderr);
     excerpts.extend(stderr.and_then(|ending| excerpter.stderr(&ending.stderr)));
     excerpts

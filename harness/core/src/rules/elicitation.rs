@@ -12,7 +12,7 @@ use super::{
 use crate::{
     ledger::{Connection, Input},
     protocol::{CANARY_SECRET, pointer_step},
-    secrets::looks_like_credential,
+    secrets::{looks_like_credential, redacted_url},
 };
 
 const METHOD: &str = "elicitation/create";
@@ -51,18 +51,15 @@ pub const RULES: &[Rule] = &[
         .needs(need::ASKS)
         .on(Part(|part, _| {
             url(part, |url| {
-                require(
-                    IriStr::new(url).is_ok_and(|it| it.authority_str() != Some("")),
-                    "an absolute URL",
-                    format_args!("{url:?}"),
-                )
+                let is_valid = IriStr::new(url).is_ok_and(|it| it.authority_str() != Some(""));
+                if is_valid { held() } else { broken("an absolute URL", format_args!("{:?}", redacted_url(url))) }
             })
         })),
     Rule::should("elicitation/url-https", since(V2025_11_25), "client/elicitation#safe-url-handling")
         .says("Elicitation URLs use HTTPS outside development.")
-        .how("Needs a tool that elicits by URL; exempt loopback hosts and local test servers.")
+        .how("Needs a tool that elicits by URL. A loopback host is legal, and a server on this machine gets only advice.")
         .needs(need::ASKS)
-        .on(Part(|part, _| url(part, is_secure))),
+        .on(Part(|part, scene| url(part, is_secure).at_most_if(scene.connection.local, Advice))),
     Rule::must("elicitation/url-no-user-data", since(V2025_11_25), "client/elicitation#safe-url-handling")
         .says("An elicitation URL contains no credentials or personal data of the user.")
         .how(

@@ -160,7 +160,7 @@ pub const RULES: &[Rule] = &[
     .says("A GET on the endpoint yields a text/event-stream response or status 405.")
     .how(
         "Send it with session, version and Accept headers; a silent stream is legal, and a refused second GET \
-             merits only a note.",
+             is not judged.",
     )
     .on(Exchange(|get, scene| {
         given(get.is_http("GET") && get.request.flaws.is_empty())?;

@@ -10,6 +10,7 @@ use crate::{
     audit::is_loopback,
     event::SendId,
     ledger::{Exchange, Fate},
+    secrets::redacted_url,
 };
 
 /// `None` when the rule has nothing to say; an empty list when it was exercised and held.
@@ -128,5 +129,5 @@ impl Refine for Judgement {
 
 pub fn is_secure(text: &str) -> Judgement {
     let url = Url::parse(text).ok()?;
-    require(url.scheme() == "https" || is_loopback(&url), "an https URL", text)
+    if url.scheme() == "https" || is_loopback(&url) { held() } else { broken("an https URL", redacted_url(text)) }
 }

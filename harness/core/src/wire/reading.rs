@@ -31,6 +31,13 @@ pub struct Reading {
     pub partial: bool,
 }
 
+impl Reading {
+    /// The value that its bytes are, if they are just one.
+    pub fn whole(&self) -> Option<&Value> {
+        self.values.first().filter(|_| !self.partial && matches!(self.defect, None | Some(Defect::Spread)))
+    }
+}
+
 pub fn read(bytes: Vec<u8>) -> Reading {
     let mut reading = match std::str::from_utf8(&bytes) {
         Ok(text) => read_text(text),

@@ -1,5 +1,6 @@
 //! Verdicts on traffic that the built-in cases do not make: restarts, floods and odd orders.
 
+mod urls;
 mod wording;
 
 use std::time::Duration;
@@ -193,16 +194,6 @@ fn a_tool_may_appear_after_the_listing() {
         traffic.notice("tools/list_changed", json!({}));
         traffic.ask("tools/call", json!({"name": name}), json!({"content": []}));
         assert_eq!(traffic.outcome(), outcome);
-    }
-}
-
-#[test]
-fn only_a_loopback_host_may_go_without_https() {
-    for (host, outcome) in [("0.0.0.0:8000", Pass), ("LOCALHOST", Pass), ("127.example.invalid", Warn)] {
-        let mut traffic = Traffic::new("elicitation/url-https");
-        let params = json!({"mode": "url", "url": format!("http://{host}/")});
-        traffic.hear(json!({"id": "a", "method": "elicitation/create", "params": params}));
-        assert_eq!(traffic.outcome(), outcome, "{host}");
     }
 }
 

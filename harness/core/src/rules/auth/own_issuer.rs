@@ -64,7 +64,7 @@ pub const RULES: &[Rule] = &[
     )
     .over(Http)
     .says("A protected server supports RFC 7591 dynamic client registration.")
-    .how("Look for registration_endpoint or /register; do not register clients without permission.")
+    .how("Look for registration_endpoint or /register; no client is registered.")
     .needs(need::PROTECTED)
     .on(Audit(|audit, _| match audit.issuer_metadata(OwnIssuerMetadata) {
         Some(probe) => {
