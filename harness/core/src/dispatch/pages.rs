@@ -4,6 +4,7 @@ use super::Dispatcher;
 use crate::{
     event::SendId,
     ledger::{Listing, digest},
+    lookup::Lookup,
     protocol::{List, elements},
 };
 
@@ -38,21 +39,28 @@ impl Dispatcher {
         let items = exchange.result().map_or(&[][..], |result| elements(&result[list.member()]));
         let (own, mut new_items) = (exchange.revision as usize, Vec::new());
         for (index, item) in items.iter().enumerate() {
-            let seen = digest((list, item));
-            if catalogs[own].items_seen.contains(&seen) {
+            let (seen, key) = (digest((list, item)), item.member(list.key()).as_str());
+            let place = key.map(|key| digest((list, key)));
+            let is_stored = match place {
+                Some(place) => catalogs[own].items_stored.get(&place) == Some(&seen),
+                None => catalogs[own].items_seen.contains(&seen),
+            };
+            if is_stored {
                 continue;
             }
             if !(self.takes_items)(true) {
                 catalogs[own].is_overfull = true;
                 break;
             }
-            if let Some(key) = item[list.key()].as_str() {
+            if let Some((key, place)) = key.zip(place) {
                 let mut namesakes = catalogs.iter().filter_map(|catalog| catalog.tools.get(key));
                 let twin = namesakes.find(|tool| tool.definition == *item).cloned();
                 catalogs[own].add(list, key, item, twin);
+                catalogs[own].items_stored.insert(place, seen);
             }
-            catalogs[own].items_seen.insert(seen);
-            new_items.push(index);
+            if catalogs[own].items_seen.insert(seen) {
+                new_items.push(index);
+            }
         }
         (items.iter().filter_map(|item| item[list.key()].as_str()).map(str::to_owned).collect(), new_items)
     }
@@ -79,8 +87,7 @@ impl Dispatcher {
             listing.wording ^= digest(DEFINING_MEMBERS.map(|member| &item[member]));
         }
         listing.cache_scopes.extend(result.get("cacheScope").cloned());
-        listing.complete = next.is_none();
-        listing.cursors.extend(next);
+        listing.continue_with(next);
         listing.ended = self.now;
         if listing.complete && !catalog.is_overfull {
             catalog.complete.insert(list);

@@ -40,6 +40,8 @@ pub struct Catalog {
     pub(crate) texts: HashMap<u64, Box<str>>,
     /// Digests of the items, which are judged only once.
     pub(crate) items_seen: HashSet<u64>,
+    /// The digest of the item that is stored, by list and key. One that was seen before may come back.
+    pub(crate) items_stored: HashMap<u64, u64>,
 }
 
 impl Catalog {
@@ -189,6 +191,9 @@ pub struct Listing {
     /// A digest of what the items say that they are, in any order.
     pub wording: u64,
     pub cursors: Vec<String>,
+    cursor_digests: HashSet<u64>,
+    /// The last page's cursor had been given before, so that paging would never end.
+    pub goes_in_circles: bool,
     pub cache_scopes: Vec<Value>,
     pub started: Moment,
     pub ended: Moment,
@@ -208,6 +213,8 @@ impl Listing {
             keys: Vec::new(),
             wording: 0,
             cursors: Vec::new(),
+            cursor_digests: HashSet::new(),
+            goes_in_circles: false,
             cache_scopes: Vec::new(),
             started: first.sent,
             ended: first.sent,
@@ -219,9 +226,11 @@ impl Listing {
         self.keys.iter().map(String::as_str).collect()
     }
 
-    /// Whether the last page's cursor had been given before, so that paging would never end.
-    pub fn goes_in_circles(&self) -> bool {
-        !self.complete && self.cursors.split_last().is_some_and(|(last, earlier)| earlier.contains(last))
+    /// Takes in a page's `nextCursor`.
+    pub(crate) fn continue_with(&mut self, next: Option<String>) {
+        self.complete = next.is_none();
+        self.goes_in_circles = next.as_ref().is_some_and(|cursor| !self.cursor_digests.insert(digest(cursor)));
+        self.cursors.extend(next);
     }
 }
 

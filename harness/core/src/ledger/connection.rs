@@ -59,6 +59,8 @@ pub struct Connection {
     pub has_forgotten: bool,
     /// The ledger has let go of a call whose work outlasts its reply: a task, or an elicitation that it required.
     pub has_forgotten_work: bool,
+    /// The same for a `resources/subscribe` or a listen that was not refused.
+    pub has_forgotten_subscription: bool,
     pub events: HashMap<String, SeenEvent>,
     pub pipe_closed: Option<(Pipe, Moment)>,
     pub ending: Option<Ending>,
@@ -106,6 +108,7 @@ impl Connection {
             heard_bytes: 0,
             has_forgotten: false,
             has_forgotten_work: false,
+            has_forgotten_subscription: false,
             events: HashMap::new(),
             pipe_closed: None,
             ending: None,

@@ -63,6 +63,9 @@ impl Ledger {
             if self.task_calls.remove(&send) || forgotten.code() == Some(code::URL_ELICITATION_REQUIRED) {
                 self.connections.entry(forgotten.connection).and_modify(|it| it.has_forgotten_work = true);
             }
+            if (forgotten.method() == "resources/subscribe" || forgotten.is_listen()) && !forgotten.was_refused() {
+                self.connections.entry(forgotten.connection).and_modify(|it| it.has_forgotten_subscription = true);
+            }
         }
     }
 }

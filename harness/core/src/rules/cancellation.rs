@@ -55,8 +55,9 @@ pub const RULES: &[Rule] = &[
         .on(Message(|notice, scene| {
             given(notice.method() == METHOD)?;
             let id = notice.params().get("requestId")?;
-            require(scene.history().any(|it| it.is_listen() && it.request.has_id(id)), "the id of a listen request", id)
-                .at("/params/requestId")
+            let is_known = scene.history().any(|it| it.is_listen() && it.request.has_id(id));
+            given(is_known || !scene.connection.has_forgotten_subscription)?;
+            require(is_known, "the id of a listen request", id).at("/params/requestId")
         })),
     Rule::should("cancellation/stops-work", ALL, "basic/patterns/cancellation#behavior-requirements")
         .says("The server stops working on a cancelled request.")

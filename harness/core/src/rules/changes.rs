@@ -110,6 +110,7 @@ pub const RULES: &[Rule] = &[
             if subscription(scene, uri, update.at).is_some() {
                 return held();
             }
+            given(!scene.connection.has_forgotten_subscription)?;
             let ended = scene.history().rev().find(|it| it.method() == "resources/unsubscribe" && concerns(it, uri));
             let is_past = |end: Moment| {
                 update.at.since(end) > IN_FLIGHT || scene.history().any(|it| it.runs_application() && it.sent > end)

@@ -162,7 +162,7 @@ pub const RULES: &[Rule] = &[
                 Some(issuer) => issuer,
                 None => {
                     request.params().get("cursor")?;
-                    given(!scene.history().any(|it| issued_cursor(&it)))?;
+                    given(!scene.history().rev().any(|it| issued_cursor(&it)))?;
                     scene.everywhere().find(issued_cursor)?
                 }
             };

@@ -163,7 +163,7 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::PAGES)
         .on(Listing(|listing, _| {
-            given(listing.pages.len() > 1 && (listing.complete || listing.goes_in_circles()))?;
+            given(listing.pages.len() > 1 && (listing.complete || listing.goes_in_circles))?;
             require(listing.complete, "a last page", "a cursor that was given before, so that paging never ends")
                 .at("/result/nextCursor")
         }))

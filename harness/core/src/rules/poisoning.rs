@@ -65,9 +65,8 @@ pub const RULES: &[Rule] = &[
             let is_same_client =
                 |it: &Exchange| it.request.client == page.request.client && it.client_name() == page.client_name();
             let earlier = scene
-                .history()
-                .rev()
-                .find(|it| tools(it) && it.id < page.id && it.asks_the_same_as(page) && is_same_client(it))?;
+                .twins(page)
+                .find(|it| it.connection == page.connection && it.id < page.id && tools(it) && is_same_client(it))?;
             let (before, after) = (elements(&earlier.result()?["tools"]), elements(&page.result()?["tools"]));
             if before == after {
                 return held();

@@ -1,5 +1,6 @@
 //! Verdicts on traffic that the built-in cases do not make: restarts, floods and odd orders.
 
+mod memory;
 mod urls;
 mod wording;
 
