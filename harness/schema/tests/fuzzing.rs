@@ -206,3 +206,13 @@ fn shrinking_ends_and_keeps_a_reserved_host_whole() {
     assert!(shorter.contains(&json!("https://example.invalid")));
     assert!(shorter.iter().all(|url| url.as_str().unwrap().split('/').nth(2) == Some("example.invalid")));
 }
+
+#[test]
+fn nothing_is_planted_in_an_array_that_needs_too_many_items() {
+    let mut hints = Hints::default();
+    hints.learn(&json!({"id": "a1"}));
+    for (least, is_planted) in [(3, true), (101, false), (1_000_000_000, false)] {
+        let schema = tool(json!({"ids": {"type": "array", "items": {"type": "string"}, "minItems": least}}));
+        assert_eq!(schema.plant(&json!({}), &hints, &[], runner(0).rng()).is_some(), is_planted, "{least}");
+    }
+}

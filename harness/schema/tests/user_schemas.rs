@@ -98,6 +98,7 @@ fn endless_and_explosive_schemas_are_undecided() {
         (chain(60, |next| json!({"anyOf": [next, next]})), "too many"),
         (chain(40, |next| json!({"allOf": [next], "unevaluatedProperties": false})), "too many"),
         (chain(5000, |next| next), "too many"),
+        (json!({"properties": {"a": {"$ref": "#/$defs/0"}}, "$defs": chain(5000, |next| next)["$defs"]}), "too many"),
         ((0..100).fold(json!({}), |inner, _| json!({"not": inner})), "levels deep"),
     ];
     for (raw, because) in hostile {

@@ -2,13 +2,16 @@
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     is_default, matcher,
     pointer::{JSON, check_pointer, steps},
 };
-use crate::protocol::{meta, pointer_step};
+use crate::{
+    protocol::{meta, pointer_step},
+    wire::{MAX_FOOTPRINT, footprint},
+};
 
 const REDACTED: &str = "[redacted]";
 
@@ -52,8 +55,11 @@ impl Expectation {
 
     /// The reply as its snapshot holds it.
     pub fn redacted(&self, reply: &Value) -> Value {
-        let mut kept: Value =
-            ["result", "error"].into_iter().filter_map(|key| Some((key, unpacked(reply.get(key)?)))).collect();
+        let mut room = MAX_FOOTPRINT;
+        let mut kept: Value = ["result", "error"]
+            .into_iter()
+            .filter_map(|key| Some((key, unpacked(reply.get(key)?, &mut room))))
+            .collect();
         // It holds the server's version, which would make every release a change.
         let server_info = format!("/result/_meta/{}", pointer_step(meta::SERVER_INFO));
         for pointer in self.redact.iter().chain([&server_info]) {
@@ -104,14 +110,19 @@ impl ScriptedAnswer {
 }
 
 /// Opens each string that holds a JSON object or array, so that it can be redacted and diffed in parts.
-fn unpacked(value: &Value) -> Value {
+/// Those for which no `room` is left stay strings.
+fn unpacked(value: &Value, room: &mut usize) -> Value {
     match value {
-        Value::String(text) => match serde_json::from_str(text) {
-            Ok(inner @ (Value::Object(_) | Value::Array(_))) => json!({JSON: inner}),
-            _ => value.clone(),
-        },
-        Value::Array(items) => items.iter().map(unpacked).collect(),
-        Value::Object(members) => members.iter().map(|(key, member)| (key.clone(), unpacked(member))).collect(),
+        Value::String(text)
+            if text.trim_start().starts_with(['{', '['])
+                && let Some(left) = room.checked_sub(footprint(text.as_bytes()))
+                && let Ok(inner) = serde_json::from_str::<Value>(text) =>
+        {
+            *room = left;
+            Value::from_iter([(JSON, inner)])
+        }
+        Value::Array(items) => items.iter().map(|item| unpacked(item, room)).collect(),
+        Value::Object(members) => members.iter().map(|(key, member)| (key.clone(), unpacked(member, room))).collect(),
         scalar => scalar.clone(),
     }
 }

@@ -7,6 +7,7 @@ use super::pointer::JSON;
 use crate::{
     protocol::{elements, is_integer, members, pointer_step, same_id},
     shorten,
+    wire::{MAX_FOOTPRINT, fits, parse_bounded},
 };
 
 const OPERATORS: [&str; 6] = ["$exists", "$type", "$contains", "$matches", "$length", JSON];
@@ -35,8 +36,10 @@ pub fn mismatch(expected: &Value, actual: Option<&Value>, pointer: &str) -> Opti
     };
     match (expected, actual) {
         (Value::Object(members), _) if members.contains_key(JSON) => {
-            match actual.and_then(Value::as_str).and_then(|text| serde_json::from_str(text).ok()) {
+            let text = actual.and_then(Value::as_str).unwrap_or_default();
+            match parse_bounded(text) {
                 Some(inner) => mismatch(&members[JSON], Some(&inner), &format!("{pointer}/{JSON}")),
+                None if !fits(&[text], MAX_FOOTPRINT) => differs("JSON within our limit on memory".to_owned()),
                 None => differs("a string of JSON".to_owned()),
             }
         }

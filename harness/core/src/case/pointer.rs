@@ -3,9 +3,13 @@
 use mcp_assay_schema::pointer_key;
 use serde_json::Value;
 
+use crate::wire::parse_bounded;
+
 /// The step of a pointer, and the operator of a matcher, that looks inside a string of JSON.
 pub(super) const JSON: &str = "$json";
 const WORDS: &str = "$words";
+/// About as many values as a message may have.
+const MAX_WORDS: usize = 1_000_000;
 
 pub(super) fn check_pointer(pointer: &str) -> Result<(), String> {
     let is_pointer = pointer.is_empty() || pointer.starts_with('/');
@@ -19,7 +23,7 @@ pub fn select(value: &Value, pointer: &str) -> Option<Value> {
         return value.pointer(pointer).cloned();
     };
     let text = value.pointer(outer)?.as_str()?;
-    select(&if step == JSON { serde_json::from_str(text).ok()? } else { words(text).collect() }, inner)
+    select(&if step == JSON { parse_bounded(text)? } else { words(text).take(MAX_WORDS).collect() }, inner)
 }
 
 /// Ids, paths and URIs stay whole, without the punctuation of the sentence around them.

@@ -208,11 +208,15 @@ pub fn shrugged_off(call: &Exchange, scene: &Scene) -> bool {
         "no ",
         "not ",
     ];
+    if !call.succeeded() {
+        return false;
+    }
+    let text = said(call);
     let got_no_input =
         |it: &Exchange| it.inputs.iter().all(|input| input.answer.is_null() || input.answer["action"] == "decline");
     // Going on as if there had been no answer is a way of refusing it.
-    let falls_back = || scene.twins(call).any(|it| it.succeeded() && got_no_input(it) && said(it) == said(call));
-    call.succeeded() && !words.iter().any(|word| said(call).contains(word)) && !falls_back()
+    let falls_back = || scene.twins(call).any(|it| it.succeeded() && got_no_input(it) && said(it) == text);
+    !words.iter().any(|word| text.contains(word)) && !falls_back()
 }
 
 fn capability_is_declared(part: &Part, scene: &Scene) -> Judgement {

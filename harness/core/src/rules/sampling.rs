@@ -1,5 +1,7 @@
 //! Sampling requests.
 
+use std::collections::{HashMap, HashSet};
+
 use mcp_assay_schema::{Dialect, UserSchema, Verdict};
 
 use super::{input::shrugged_off, prelude::*};
@@ -65,8 +67,9 @@ pub const RULES: &[Rule] = &[
         .on(Part(|part, _| {
             each_message(part, |_, message, later| {
                 let next = later.first().filter(|next| next["role"] == "user").unwrap_or(&Value::Null);
+                let answered: HashSet<_> = of_type(next, "tool_result").map(|result| &result["toolUseId"]).collect();
                 all(of_type(message, "tool_use").map(|call| {
-                    let is_answered = of_type(next, "tool_result").any(|result| result["toolUseId"] == call["id"]);
+                    let is_answered = answered.contains(&call["id"]);
                     require(is_answered, format_args!("a result for {} in the next message", call["id"]), "none")
                 }))
             })
@@ -76,9 +79,10 @@ pub const RULES: &[Rule] = &[
         .how("Needs a sampling tool loop; check within each request's messages.")
         .needs(need::ASKS)
         .on(Part(|part, _| {
-            each_message(part, |earlier, message, _| {
+            let uses = Uses::of(part)?;
+            each_message(part, |index, message, _| {
                 all(of_type(message, "tool_result").map(|result| {
-                    require(use_of(result, earlier).is_some(), "the id of an earlier tool_use", &result["toolUseId"])
+                    require(uses.before(index, result).is_some(), "the id of an earlier tool_use", &result["toolUseId"])
                 }))
             })
         })),
@@ -87,12 +91,14 @@ pub const RULES: &[Rule] = &[
         .how("Needs a sampling tool loop with an outputSchema; the member is optional.")
         .needs(need::ASKS)
         .on(Part(|part, _| {
-            let tools = elements(&part.as_ask(METHOD)?["tools"]);
-            each_message(part, |earlier, message, _| {
+            let (uses, tools) = (Uses::of(part)?, elements(&part.as_ask(METHOD)?["tools"]));
+            let schema_of = |tool: &Value| Some(UserSchema::new(tool.get("outputSchema")?, Dialect::Draft2020));
+            // In reverse, so that the first of a name counts.
+            let schemas: HashMap<_, _> = tools.iter().rev().map(|tool| (&tool["name"], schema_of(tool))).collect();
+            each_message(part, |index, message, _| {
                 all(of_type(message, "tool_result").filter(|result| result["isError"] != true).map(|result| {
-                    let name = &use_of(result, earlier)?["name"];
-                    let schema = tools.iter().find(|tool| tool["name"] == *name)?.get("outputSchema")?;
-                    match UserSchema::new(schema, Dialect::Draft2020).validate(result.get("structuredContent")?) {
+                    let schema = schemas.get(&uses.before(index, result)?["name"])?.as_ref()?;
+                    match schema.validate(result.get("structuredContent")?) {
                         Verdict::Invalid(violations) => violated(violations.first()?, ""),
                         verdict => given(matches!(verdict, Verdict::Valid)).and(held()),
                     }
@@ -126,11 +132,11 @@ fn without_context(part: &Part) -> Judgement {
         .at("/params/includeContext")
 }
 
-/// Calls `judge` with the messages before, the message, and the messages after.
-fn each_message(part: &Part, judge: impl Fn(&[Value], &Value, &[Value]) -> Judgement) -> Judgement {
+/// Calls `judge` with the index of each message, the message, and the messages after.
+fn each_message(part: &Part, judge: impl Fn(usize, &Value, &[Value]) -> Judgement) -> Judgement {
     let messages = elements(&part.as_ask(METHOD)?["messages"]);
     all(messages.iter().enumerate().map(|(index, message)| {
-        judge(&messages[..index], message, &messages[index + 1..]).at(format_args!("/params/messages/{index}/content"))
+        judge(index, message, &messages[index + 1..]).at(format_args!("/params/messages/{index}/content"))
     }))
 }
 
@@ -138,6 +144,22 @@ fn of_type<'a>(message: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Va
     blocks(&message["content"]).iter().filter(move |block| block["type"] == kind)
 }
 
-fn use_of<'a>(result: &Value, earlier: &'a [Value]) -> Option<&'a Value> {
-    earlier.iter().flat_map(|message| of_type(message, "tool_use")).find(|call| call["id"] == result["toolUseId"])
+/// The first `tool_use` block with each id, and the index of its message.
+struct Uses<'a>(HashMap<&'a Value, (usize, &'a Value)>);
+
+impl<'a> Uses<'a> {
+    fn of(part: &Part<'a>) -> Option<Self> {
+        let mut uses = HashMap::new();
+        for (index, message) in elements(&part.as_ask(METHOD)?["messages"]).iter().enumerate() {
+            for call in of_type(message, "tool_use") {
+                uses.entry(&call["id"]).or_insert((index, call));
+            }
+        }
+        Some(Self(uses))
+    }
+
+    /// The one that a `tool_result` answers, if it stands before the message at `index`.
+    fn before(&self, index: usize, result: &Value) -> Option<&'a Value> {
+        self.0.get(&result["toolUseId"]).filter(|(at, _)| *at < index).map(|(_, call)| *call)
+    }
 }

@@ -3,6 +3,7 @@
 use mcp_assay_schema::{NEWER_THAN_DRAFT_7, Verdict};
 
 use super::prelude::*;
+use crate::wire::{MAX_FOOTPRINT, fits};
 
 pub const RULES: &[Rule] = &[
     Rule::implied("tools/unknown-tool-error", ALL, "server/tools#error-handling")
@@ -207,6 +208,7 @@ pub const RULES: &[Rule] = &[
             let content = result.get("structuredContent")?;
             let texts: Vec<_> =
                 result["content"].as_array()?.iter().filter_map(|block| block["text"].as_str()).collect();
+            given(fits(&texts, MAX_FOOTPRINT.saturating_sub(call.reply()?.footprint)))?;
             let parsed: Vec<Value> = texts.iter().filter_map(|text| serde_json::from_str(text).ok()).collect();
             // A lone value in an object is how SDKs wrap a result that is not one.
             let wrapped = content.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next());

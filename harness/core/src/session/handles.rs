@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{case::words, is_secret_name, protocol::pointer_step, secrets::looks_like_credential};
+use crate::{case::words, is_secret_name, protocol::pointer_step, secrets::looks_like_credential, wire::parse_bounded};
 
 pub(super) const MAX_HANDLES: usize = 32;
 const MAX_WORDS: usize = 200;
@@ -121,7 +121,7 @@ pub(super) fn locate(value: &Value, wanted: &Value) -> Option<String> {
 }
 
 fn embedded(text: &str) -> Option<Value> {
-    Some(text).filter(|text| text.trim_start().starts_with(['{', '[']))?.parse().ok()
+    Some(text).filter(|text| text.trim_start().starts_with(['{', '['])).and_then(parse_bounded)
 }
 
 #[cfg(test)]

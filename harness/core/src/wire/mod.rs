@@ -7,7 +7,7 @@ mod reading;
 mod sse;
 
 pub use duplicates::duplicate_key;
-pub use footprint::footprint;
+pub use footprint::{fits, footprint, parse_bounded};
 pub use lines::LineSplitter;
 pub use reading::{Defect, LineReader, Reading, read};
 pub use sse::SseDecoder;

@@ -381,3 +381,16 @@ fn progress_of_a_cancelled_request_may_come_on_the_get_stream() {
         assert_eq!(traffic.outcome(), outcome);
     }
 }
+
+#[test]
+fn a_tool_result_needs_a_use_in_an_earlier_message() {
+    let used = json!({"role": "assistant", "content": {"type": "tool_use", "id": "a"}});
+    let answered = json!({"role": "user", "content": {"type": "tool_result", "toolUseId": "a"}});
+    for rule in ["sampling/tool-result-id-known", "sampling/tool-use-answered"] {
+        for (messages, outcome) in [([&used, &answered], Pass), ([&answered, &used], Fail)] {
+            let mut traffic = Traffic::new(rule);
+            traffic.hear(json!({"id": "s", "method": "sampling/createMessage", "params": {"messages": messages}}));
+            assert_eq!(traffic.outcome(), outcome, "{rule}");
+        }
+    }
+}

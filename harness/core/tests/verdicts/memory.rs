@@ -37,3 +37,13 @@ fn a_cursor_that_comes_again_never_ends() {
         assert_eq!(traffic.outcome(), outcome, "{last}");
     }
 }
+
+#[test]
+fn a_text_copy_that_would_fill_the_memory_is_not_parsed() {
+    for (count, outcome) in [(1, Advice), (500_000, NotExercised)] {
+        let mut traffic = Traffic::new("tools/structured-content-text-copy");
+        let content = json!([{"type": "text", "text": format!("[{}0]", "[],".repeat(count))}]);
+        traffic.ask("tools/call", work(json!({"n": 1})), json!({"content": content, "structuredContent": {}}));
+        assert_eq!(traffic.outcome(), outcome, "{count}");
+    }
+}

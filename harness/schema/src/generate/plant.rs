@@ -18,6 +18,8 @@ use crate::UserSchema;
 
 /// The last words of names whose values stand for something on the server.
 const HANDLE_WORDS: &str = "id uuid guid handle key token ref cursor slug";
+/// An array that needs more items than this is left as it is.
+const MAX_ITEMS: usize = 100;
 const WANTED_WAIT: Duration = Duration::from_millis(80);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
@@ -30,6 +32,7 @@ impl UserSchema {
         for member in members(model, value) {
             let Some(outer) = model.place(member.place).forms.first() else { continue };
             let (form, count) = match &outer.kind {
+                Kind::Array(array) if array.length.min > MAX_ITEMS => continue,
                 Kind::Array(array) => (
                     model.place(array.items).forms.first().unwrap_or(outer),
                     Some(array.length.nearest(1 + below(rng, 3))),

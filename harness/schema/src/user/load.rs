@@ -43,7 +43,9 @@ impl Load {
             for &id in &order {
                 costs[id] = cost(&graph.nodes[id], &costs, &shallower);
             }
-            if costs[0].visits > MAX_VISITS || costs[0].nesting > MAX_NESTING {
+            // The generators expand every subschema, also those that no shallow value reaches.
+            let has_long_chain = load.visits.is_empty() && costs.iter().any(|it| it.nesting > MAX_NESTING);
+            if has_long_chain || costs[0].visits > MAX_VISITS || costs[0].nesting > MAX_NESTING {
                 break;
             }
             load.visits.push(costs[0].visits);

@@ -14,7 +14,7 @@ use crate::{
         routing::{self, Route},
     },
     rules::Premise,
-    wire::{Frame, Framing},
+    wire::{Frame, Framing, parse_bounded},
 };
 
 const MAX_EARLY_LINES: usize = 16;
@@ -58,7 +58,7 @@ impl Replay {
         if frame.framing == Framing::TooLong {
             self.gap("messages past our limit of 64 MiB were not judged");
         }
-        let reply: Value = serde_json::from_slice(&frame.bytes).unwrap_or_default();
+        let reply: Value = parse_bounded(&frame.bytes).unwrap_or_default();
         let ledger = self.dispatcher.ledger();
         let is_answered = |it: &&Exchange| reply.get("method").is_none() && it.request.has_id(&reply["id"]);
         let (connection, stream, request) = match stream.map(|send| recorder.sends.get(&send)) {
