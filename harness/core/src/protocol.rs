@@ -1,6 +1,7 @@
 //! Names, numbers and encodings that the protocol fixes, shared by the client and the rules.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use mcp_assay_schema::pointer_set;
 pub use mcp_assay_schema::pointer_step;
 use mcp_assay_spec::Revision;
 use serde_json::Value;
@@ -185,18 +186,13 @@ pub fn blocks(content: &Value) -> &[Value] {
     content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
 }
 
-/// Sets or removes the member at a JSON Pointer, making the objects on the way to it.
+/// Sets or removes the member or element at a JSON Pointer, making the objects on the way to it.
 pub fn put(root: &mut Value, pointer: &str, value: Option<Value>) {
-    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
+    let Some((parent, _)) = pointer.rsplit_once('/') else { return };
     if value.is_some() && root.pointer(parent).is_none() {
         put(root, parent, Some(serde_json::Map::new().into()));
     }
-    let key = mcp_assay_schema::pointer_key(last);
-    match (root.pointer_mut(parent).and_then(Value::as_object_mut), value) {
-        (Some(members), Some(value)) => drop(members.insert(key, value)),
-        (Some(members), None) => drop(members.shift_remove(&key)),
-        (None, _) => {}
-    }
+    pointer_set(root, pointer, value);
 }
 
 pub fn base64_header(text: &str) -> String {
@@ -234,3 +230,20 @@ pub fn decode_header(header: &str) -> Option<String> {
 
 /// Requests that only check that the server still answers take their ids from here up.
 pub const FIRST_FENCE_ID: i64 = 900_000_000;
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn put_reaches_into_arrays_and_makes_missing_objects() {
+        let mut value = json!({"ids": [1, 2, 3]});
+        put(&mut value, "/ids/0", Some("x".into()));
+        put(&mut value, "/ids/1", None);
+        put(&mut value, "/ids/2/a", Some(4.into()));
+        put(&mut value, "/absent/a", None);
+        assert_eq!(value, json!({"ids": ["x", 3, {"a": 4}]}));
+    }
+}

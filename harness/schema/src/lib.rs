@@ -10,7 +10,7 @@ mod user;
 mod violation;
 
 pub use generate::{Broken, Hints, Values, guess_text, simpler};
-pub use pointer::{pointer_key, pointer_step};
+pub use pointer::{pointer_key, pointer_set, pointer_step};
 pub use subschemas::{Place, subschemas};
 pub use user::{Dialect, NEWER_THAN_DRAFT_7, UserSchema, Verdict, check_schema};
 pub use violation::Violation;

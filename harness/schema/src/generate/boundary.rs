@@ -12,7 +12,7 @@ use super::{
     model::Model,
     odd, pairs, walk,
 };
-use crate::{UserSchema, extent::Extent};
+use crate::{UserSchema, extent::Extent, pointer_set};
 
 const MAX_EDITS: usize = 1500;
 const LONGEST_ARRAY: usize = 1025;
@@ -140,7 +140,7 @@ fn grafted(site: &Site<'_>, sites: &[Site<'_>]) -> Option<Value> {
     let room = DEEP.saturating_sub(site.depth() + extent.depth) / path.matches('/').count();
     let wrap = |inner, _| {
         let mut wrapped = outer.clone();
-        edit::set(&mut wrapped, path, Some(inner));
+        pointer_set(&mut wrapped, path, Some(inner));
         wrapped
     };
     Some((0..room.min(MAX_DEEP_SIZE / extent.size)).fold(site.value().clone(), wrap))

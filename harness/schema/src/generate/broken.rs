@@ -14,7 +14,7 @@ use super::{
     role::Role,
     walk,
 };
-use crate::{UserSchema, pointer::child_pointer};
+use crate::{UserSchema, pointer::child_pointer, pointer_set};
 
 const MAX_BROKEN: usize = 16;
 const MAX_PER_BREAKAGE: usize = 8;
@@ -84,7 +84,7 @@ impl UserSchema {
 
     fn verified(&self, Attempt { site, pointer, part }: Attempt<'_>) -> Option<Broken> {
         let mut value = Value::clone(&site.whole);
-        edit::set(&mut value, &pointer, part);
+        pointer_set(&mut value, &pointer, part);
         let mut breaches = self.breaches(&value);
         // A value of the wrong type cannot help being outside the `enum` as well.
         if let Some((place, _)) = breaches.iter().find(|(_, keyword)| keyword == "type").cloned() {
@@ -232,7 +232,7 @@ impl<'a> Attempts<'a> {
             let hints = Hints::default();
             if let Some(part) = walk::build(self.model, leader.place, &mut Plausible::new(&hints)) {
                 members[&leader.name] = part;
-                edit::set(&mut members, &child_pointer("", &leader.companions[0]), None);
+                pointer_set(&mut members, &child_pointer("", &leader.companions[0]), None);
                 self.replace(Breakage::NewerKeyword, site, members);
             }
         }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     UserSchema,
-    pointer::{child_pointer, pointer_key},
+    pointer::{child_pointer, pointer_set},
 };
 
 const MAX_SITES: usize = 200;
@@ -52,7 +52,7 @@ impl Site<'_> {
     /// The whole value with this part replaced, or removed.
     pub fn with(&self, part: Option<Value>) -> Value {
         let mut whole = Value::clone(&self.whole);
-        set(&mut whole, &self.pointer, part);
+        pointer_set(&mut whole, &self.pointer, part);
         whole
     }
 
@@ -61,27 +61,10 @@ impl Site<'_> {
         let ends = self.pointer.match_indices('/').skip(1).map(|(end, _)| end);
         for parent in ends.map(|end| &self.pointer[..end]) {
             if part.is_some() && other.pointer(parent).is_none() {
-                set(other, parent, self.whole.pointer(parent).cloned());
+                pointer_set(other, parent, self.whole.pointer(parent).cloned());
             }
         }
-        set(other, &self.pointer, part);
-    }
-}
-
-/// Replaces, adds or removes the part at `pointer`, if its parent exists.
-pub(super) fn set(whole: &mut Value, pointer: &str, part: Option<Value>) {
-    let Some((parent, last)) = pointer.rsplit_once('/') else {
-        *whole = part.unwrap_or_default();
-        return;
-    };
-    let name = pointer_key(last);
-    match (whole.pointer_mut(parent), part, name.parse::<usize>()) {
-        (Some(Value::Object(members)), Some(part), _) => drop(members.insert(name, part)),
-        (Some(Value::Object(members)), None, _) => drop(members.shift_remove(&name)),
-        (Some(Value::Array(items)), part, Ok(index)) if index <= items.len() => {
-            items.splice(index..items.len().min(index + 1), part);
-        }
-        _ => {}
+        pointer_set(other, &self.pointer, part);
     }
 }
 

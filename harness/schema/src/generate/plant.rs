@@ -14,7 +14,7 @@ use super::{
     random::below,
     role::{Role, is_in, words},
 };
-use crate::UserSchema;
+use crate::{UserSchema, pointer_set};
 
 /// The last words of names whose values stand for something on the server.
 const HANDLE_WORDS: &str = "id uuid guid handle key token ref cursor slug";
@@ -70,7 +70,7 @@ impl UserSchema {
             for site in edit::sites(model, value.clone()).iter().filter(|it| it.depth() > 1 && is_handle(it.form)) {
                 let known = guess::hinted(site.form, hints);
                 if let Some(part) = known.get(below(rng, known.len())) {
-                    edit::set(&mut planted, &site.pointer, Some(part.clone()));
+                    pointer_set(&mut planted, &site.pointer, Some(part.clone()));
                     is_planted = true;
                 }
             }
