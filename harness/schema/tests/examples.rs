@@ -168,3 +168,19 @@ fn no_secret_from_a_result_is_sent_again() {
         assert_eq!(guess_text(name, "", &hints) == "hunter22", is_learnt, "{name}");
     }
 }
+
+#[test]
+fn a_name_is_read_with_its_acronyms() {
+    let pairs = [
+        ("DBHost", "host"),
+        ("IPAddress", "ip"),
+        ("APIEndpoint", "url"),
+        ("callbackURLs", "url"),
+        ("IPv4Address", "ip"),
+    ];
+    let hints = Hints::default();
+    for (name, plain) in pairs {
+        assert_eq!(guess_text(name, "", &hints), guess_text(plain, "", &hints), "{name}");
+    }
+    assert_eq!(guess_text("query", "For SQLite", &hints), guess_text("sql", "", &hints));
+}

@@ -106,7 +106,7 @@ impl Role {
         if let Some(role) = format.and_then(|format| look_up(BY_FORMAT, format)) {
             return role;
         }
-        let (mut name, described) = (words(name), words(description));
+        let (mut name, described) = (words(name), prose_words(description));
         // The letter in `time_a` only tells it from `time_b`.
         if name.len() > 1 {
             name.pop_if(|last| last.len() == 1);
@@ -148,7 +148,7 @@ impl Role {
     }
 
     pub fn of_number(name: &str, description: &str) -> Self {
-        let (name, described) = (words(name), words(description));
+        let (name, described) = (words(name), prose_words(description));
         let is_named = |list: &str| name.iter().any(|word| is_in(list, word));
         let mentions = |list: &str| is_named(list) || described.iter().any(|w| is_in(list, w));
         let in_millis = mentions("ms milli millisecond msec");
@@ -182,13 +182,28 @@ pub(super) fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|each| each == word)
 }
 
-/// The words of a name or sentence, in lower case and singular: `ticketIds` gives `ticket`, `id`.
-pub(super) fn words(text: &str) -> Vec<String> {
+/// The words of a name, in lower case and singular: `ticketIds` gives `ticket`, `id`.
+pub(super) fn words(name: &str) -> Vec<String> {
+    // What follows an acronym starts with the last capital, but not in `IDs` or `IPv4`.
+    split(name, |rest| {
+        let tail = rest.split(|it: char| !it.is_lowercase()).next();
+        !matches!(tail, None | Some("" | "s" | "v"))
+    })
+}
+
+/// The same for a sentence, where `SQLite` is one word.
+fn prose_words(text: &str) -> Vec<String> {
+    split(text, |_| false)
+}
+
+/// `ends_acronym` is shown the text after each capital that follows another.
+fn split(text: &str, ends_acronym: impl Fn(&str) -> bool) -> Vec<String> {
     let mut words = vec![String::new()];
-    let mut previous = ' ';
-    for c in text.chars() {
+    let (mut previous, mut rest) = (' ', text.chars());
+    while let Some(c) = rest.next() {
         if c.is_alphabetic() {
-            if !previous.is_alphabetic() || previous.is_lowercase() && c.is_uppercase() {
+            let starts_a_word = || previous.is_lowercase() || previous.is_uppercase() && ends_acronym(rest.as_str());
+            if !previous.is_alphabetic() || c.is_uppercase() && starts_a_word() {
                 words.push(String::new());
             }
             words.last_mut().expect("there is always a word").extend(c.to_lowercase());
