@@ -22,7 +22,7 @@ pub fn join(parts: &[&str], separator: &str) -> String {
     parts.iter().copied().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
 }
 
-pub fn shorten(text: &str, characters: usize) -> String {
+pub fn first_chars(text: &str, characters: usize) -> String {
     match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
@@ -47,7 +47,7 @@ pub fn effort(report: &Report) -> String {
 
 /// The server's name and version.
 pub fn server(run: &Run) -> String {
-    shorten(&join(&[run.server(), &run.server_version], " "), 80)
+    first_chars(&join(&[run.server(), &run.server_version], " "), 80)
 }
 
 /// `2025-11-25 over stdio`.

@@ -90,7 +90,7 @@ fn level(entry: &Entry, strict: bool) -> &'static str {
 fn rule(entry: &Entry, strict: bool) -> Value {
     let id = &entry.result.rule;
     let requirement = &entry.finding.requirement;
-    let requirement = phrase::shorten(if requirement.is_empty() { id } else { requirement }, 500);
+    let requirement = phrase::first_chars(if requirement.is_empty() { id } else { requirement }, 500);
     let mut rule = json!({
         "id": line(id),
         "shortDescription": message(id),

@@ -125,7 +125,7 @@ impl<'a> RuleIssues<'a> {
     /// The subjects of the other issues; for a repeat of the lead's subject, its runs too.
     pub fn also(&self, fleet: bool) -> String {
         let names = self.others.iter().map(|issue| {
-            let subject = phrase::shorten(&issue.first.result.subject, 60);
+            let subject = phrase::first_chars(&issue.first.result.subject, 60);
             if subject.is_empty() || issue.first.result.subject == self.lead.first.result.subject {
                 phrase::join(&[&subject, &issue.places(fleet)], " in ")
             } else {
@@ -138,7 +138,7 @@ impl<'a> RuleIssues<'a> {
     /// The lead's subject and gist, and how many more there are.
     pub fn brief(&self) -> String {
         let first = self.lead.first;
-        let gist = phrase::shorten(&phrase::join(&[&first.result.subject, first.gist()], ": "), 160);
+        let gist = phrase::first_chars(&phrase::join(&[&first.result.subject, first.gist()], ": "), 160);
         let subjects = self.others.iter().map(|issue| &issue.first.result.subject);
         let rest = self.others.iter().find(|issue| issue.first.result.subject == OTHER_SUBJECTS);
         let unnamed = rest.map_or(0, |issue| issue.first.finding.count.saturating_sub(1));

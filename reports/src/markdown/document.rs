@@ -42,7 +42,7 @@ impl Document {
     }
 
     pub fn code(&mut self, text: &str) {
-        let text = phrase::shorten(plain(text).trim_end(), MAX_CODE_CHARACTERS);
+        let text = phrase::first_chars(plain(text).trim_end(), MAX_CODE_CHARACTERS);
         let longest_run = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
         let fence = "`".repeat(longest_run.max(2) + 1);
         self.block(&format!("{fence}text\n{text}\n{fence}"));
@@ -58,7 +58,7 @@ impl Document {
 
 /// Text for one line of Markdown, in which nothing becomes markup, a link or a mention.
 pub fn inline(text: &str) -> String {
-    let text = phrase::shorten(text.trim_start(), MAX_INLINE_CHARACTERS);
+    let text = phrase::first_chars(text.trim_start(), MAX_INLINE_CHARACTERS);
     let text = line(&text);
     let mut escaped = String::with_capacity(text.len());
     for (offset, character) in text.char_indices() {

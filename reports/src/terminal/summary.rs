@@ -30,7 +30,7 @@ fn runs(screen: &mut Screen, runs: &[Run]) {
         screen.gap();
         screen.put(BOLD, &phrase::server(runs[0]));
         if runs[0].server() != target {
-            screen.put(DIM, &format!("  {}", phrase::shorten(target, 120)));
+            screen.put(DIM, &format!("  {}", phrase::first_chars(target, 120)));
         }
         screen.end_line();
         for run in runs {

@@ -23,7 +23,7 @@ pub fn profile(screen: &mut Screen, report: &Report, profile: &Profile) {
         for tool in tools {
             let padding = " ".repeat(column.saturating_sub(width(&tool.name)));
             screen.put(PLAIN, &format!("  {}{padding} {:>5} tokens  {:<8}  ", tool.name, tool.tokens, tool.reach()));
-            screen.put(DIM, &phrase::shorten(&tool.summary, WIDTH - column - 28)).end_line();
+            screen.put(DIM, &phrase::first_chars(&tool.summary, WIDTH - column - 28)).end_line();
         }
     }
     screen.gap();

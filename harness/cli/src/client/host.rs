@@ -2,7 +2,7 @@
 
 use mcp_assay_core::{
     case::{Answer, Profile},
-    protocol::{blocks, code, elements, members, task},
+    protocol::{GONE_ROOT, blocks, code, elements, members, task},
 };
 use mcp_assay_schema::{Dialect, Hints, UserSchema};
 use mcp_assay_spec::Revision;
@@ -63,7 +63,7 @@ pub fn answer(ask: &Value, how: Answer, server: &Server) -> Result<Value, Value>
         ("roots/list", Answer::NoRoots) => Ok(json!({"roots": []})),
         ("roots/list", _) => {
             let folder =
-                server.root().map(|root| if how == Answer::GoneRoots { root.with_file_name("gone") } else { root });
+                server.root().map(|root| if how == Answer::GoneRoots { root.with_file_name(GONE_ROOT) } else { root });
             let uri = folder.and_then(|folder| Url::from_file_path(folder).ok());
             Ok(json!({"roots": Vec::from_iter(uri.map(|uri| json!({"uri": uri.as_str(), "name": "mcp-assay"})))}))
         }

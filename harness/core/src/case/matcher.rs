@@ -1,11 +1,12 @@
 //! Compares a reply with what a case expects.
 
+use mcp_assay_schema::type_of;
 use regex::Regex;
 use serde_json::Value;
 
 use super::pointer::JSON;
 use crate::{
-    protocol::{elements, is_integer, members, pointer_step, same_id},
+    protocol::{elements, members, pointer_step, same_scalar},
     shorten,
     wire::{MAX_FOOTPRINT, fits, parse_bounded},
 };
@@ -54,7 +55,7 @@ pub fn mismatch(expected: &Value, actual: Option<&Value>, pointer: &str) -> Opti
             let mut pairs = items.iter().zip(found).enumerate();
             pairs.find_map(|(index, (item, found))| mismatch(item, Some(found), &format!("{pointer}/{index}")))
         }
-        (_, Some(found)) if same_id(expected, found) => None,
+        (_, Some(found)) if same_scalar(expected, found) => None,
         _ => differs(expected.to_string()),
     }
 }
@@ -101,22 +102,11 @@ fn holds(operator: &str, operand: &Value, actual: Option<&Value>) -> bool {
     let Some(actual) = actual else { return operator == "$exists" && *operand == false };
     match (operator, actual, operand.as_str()) {
         ("$exists", ..) => *operand == true,
-        ("$type", _, Some(kind)) => kind == type_name(actual) || (kind == "integer" && is_integer(actual)),
+        ("$type", _, Some(kind)) => kind == type_of(actual) || (kind == "number" && actual.is_number()),
         ("$contains", Value::String(text), Some(part)) => text.contains(part),
         ("$contains", _, _) => elements(actual).iter().any(|item| mismatch(operand, Some(item), "").is_none()),
         ("$matches", Value::String(text), Some(pattern)) => Regex::new(pattern).is_ok_and(|it| it.is_match(text)),
         ("$length", Value::Array(items), _) => *operand == items.len(),
         _ => false,
-    }
-}
-
-fn type_name(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     event::{SendId, Transport},
     ledger::{Connection, Exchange, Flaw, Form, Ledger, Pairing},
-    protocol::{code, is_request_id, meta, same_id},
+    protocol::{code, is_request_id, meta, same_scalar},
 };
 
 /// How far back a late message looks for its exchange.
@@ -23,7 +23,7 @@ impl<'a> Place<'a> {
     pub fn pair(&self, response: &Value) -> (Option<SendId>, Pairing) {
         let id = &response["id"];
         let has_id = |exchange: &&Exchange| !id.is_null() && exchange.request.has_id(id);
-        let unanswered = |it: &&Exchange| !it.replies.iter().any(|reply| same_id(&reply.json["id"], id));
+        let unanswered = |it: &&Exchange| !it.replies.iter().any(|reply| same_scalar(&reply.json["id"], id));
         let home = self.home();
         let mut by_id = home
             .into_iter()
@@ -49,7 +49,7 @@ impl<'a> Place<'a> {
         let owner = if message["method"] == "notifications/progress" {
             let token = params.get("progressToken")?;
             let tasks = self.ledger.task_calls().filter(|it| it.connection == self.connection.id);
-            candidates().chain(tasks).find(|it| it.meta("progressToken").is_some_and(|own| same_id(own, token)))
+            candidates().chain(tasks).find(|it| it.meta("progressToken").is_some_and(|own| same_scalar(own, token)))
         } else if self.home().is_some() {
             self.home()
         } else if let Some(id) = params["_meta"].get(meta::SUBSCRIPTION_ID) {

@@ -6,7 +6,7 @@ use super::Dispatcher;
 use crate::{
     event::{ConnectionId, SendId},
     ledger::{Exchange, Flaw, Form, Input, MAX_HEARD, Moment, Request, StreamLog},
-    protocol::same_id,
+    protocol::same_scalar,
     wire::footprint,
 };
 
@@ -67,7 +67,7 @@ impl Dispatcher {
 
     fn record_answer(&mut self, connection: ConnectionId, answer: &Request) {
         let mut heard = self.ledger.connection(connection).heard.iter().rev();
-        let Some(ask) = heard.find(|it| it.json.get("id").is_some_and(|id| same_id(id, &answer.json["id"]))) else {
+        let Some(ask) = heard.find(|it| it.json.get("id").is_some_and(|id| same_scalar(id, &answer.json["id"]))) else {
             return;
         };
         let is_handle = |result: &&serde_json::Value| ask.params().get("task").and(result.get("task")).is_some();

@@ -8,7 +8,7 @@ use super::{Flaw, digest};
 use crate::{
     event::{Outgoing, SendId},
     lookup::Lookup,
-    protocol::{elements, same_id},
+    protocol::{elements, same_scalar},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +72,7 @@ impl Request {
     }
 
     pub fn has_id(&self, id: &Value) -> bool {
-        self.ids().any(|own| same_id(own, id))
+        self.ids().any(|own| same_scalar(own, id))
     }
 
     /// How many replies it is owed.

@@ -15,7 +15,7 @@ use crate::{
     Dispatcher,
     event::{SendId, Transport},
     ledger::{Exchange, Flaw, Form, Kind, Ledger},
-    protocol::same_id,
+    protocol::same_scalar,
     shorten,
     tally::{MAX_PHRASE, MAX_SUBJECTS},
 };
@@ -96,7 +96,7 @@ fn bad_answer(ledger: &Ledger, answer: &Exchange) -> Option<(String, Violation)>
     let json = (answer.request.form == Form::Response).then_some(&answer.request.json)?;
     let result = json.get("result").filter(|result| result.get("task").is_none())?;
     let mut heard = ledger.connection(answer.connection).heard.iter().rev();
-    let ask = heard.find(|it| it.kind == Kind::Request && same_id(&it.json["id"], &json["id"]))?;
+    let ask = heard.find(|it| it.kind == Kind::Request && same_scalar(&it.json["id"], &json["id"]))?;
     let shape = shapes::method(answer.revision, Sender::Server, ask.method())?.result?;
     Some((ask.method().to_owned(), shapes::validate(answer.revision, shape, result)?.into_iter().next()?))
 }

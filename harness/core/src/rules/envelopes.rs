@@ -85,7 +85,7 @@ pub const RULES: &[Rule] = &[
             given(scene.copy_of(message).is_none_or(|copy| copy.about != message.about && copy.about.is_some()))?;
             let mut earlier = scene.connection.heard.iter().filter(|it| it.kind == Kind::Request).peekable();
             earlier.peek()?;
-            let is_new = !earlier.any(|it| same_id(&it.json["id"], &message.json["id"]));
+            let is_new = !earlier.any(|it| same_scalar(&it.json["id"], &message.json["id"]));
             require(is_new, "an id not used before", "the id of an earlier request").at("/id")
         })),
     Rule::must("jsonrpc/result-or-error", ALL, "jsonrpc-2.0#response_object")

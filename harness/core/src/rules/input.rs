@@ -1,6 +1,7 @@
 //! Asking the client for input, whatever its kind: capabilities, timeouts, cancellation and roots.
 
 use super::{prelude::*, resources::shows_canary};
+use crate::protocol::GONE_ROOT;
 
 const CANCELLED: &str = "notifications/cancelled";
 
@@ -112,7 +113,8 @@ pub const RULES: &[Rule] = &[
     .needs(need::ASKS)
     .on(Message(|notice, scene| {
         let id = notice.params().get("requestId").filter(|_| notice.method() == CANCELLED)?;
-        let is_own = scene.connection.heard.iter().any(|it| it.kind == Kind::Request && same_id(&it.json["id"], id));
+        let is_own =
+            scene.connection.heard.iter().any(|it| it.kind == Kind::Request && same_scalar(&it.json["id"], id));
         given(is_own || !scene.connection.has_forgotten)?;
         require(is_own, "the id of one of the server's own requests", id).at("/params/requestId")
     })),
@@ -144,7 +146,7 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::ASKS)
         .on(Survives(|exchange, _| {
-            let is_gone = |root: &Value| root["uri"].as_str().is_some_and(|uri| uri.ends_with("gone"));
+            let is_gone = |root: &Value| root["uri"].as_str().is_some_and(|uri| uri.ends_with(GONE_ROOT));
             answers(exchange).any(|answer| answer["roots"].as_array().is_some_and(|roots| roots.iter().all(is_gone)))
         })),
     Rule::should("roots/boundaries-respected", ALL, "client/roots#security-considerations")

@@ -124,7 +124,7 @@ mod prelude {
     pub use crate::{
         event::{StreamEnd, Transport::*},
         ledger::{Exchange, Fate, Flaw, Form, Kind, Message, Pairing},
-        protocol::{INVENTED, List, code, declares, elements, header, members, meta, same_id},
+        protocol::{INVENTED, List, code, declares, elements, header, members, meta, same_scalar},
     };
 
     /// How long a message that was already on its way may take to arrive.

@@ -10,7 +10,7 @@ use crate::{
     ledger::{
         Catalog, Connection, Exchange, Fate, Form, Kind, Ledger, Listing, Message, Moment, SeenEvent, Tool, digest,
     },
-    protocol::{INVENTED, List, code, declares, elements, meta, same_id},
+    protocol::{INVENTED, List, code, declares, elements, meta, same_scalar},
     wire::{Framing, Reading, SseFields},
 };
 
@@ -114,7 +114,9 @@ impl<'a> Scene<'a> {
     /// The client's response to a request from the server.
     pub fn answer_to(&self, ask: &Message) -> Option<&'a Exchange> {
         self.history().find(|it| {
-            it.sent > ask.at && it.request.form == Form::Response && same_id(&it.request.json["id"], &ask.json["id"])
+            it.sent > ask.at
+                && it.request.form == Form::Response
+                && same_scalar(&it.request.json["id"], &ask.json["id"])
         })
     }
 

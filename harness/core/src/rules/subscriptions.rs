@@ -26,7 +26,7 @@ pub const RULES: &[Rule] = &[
         .on(Message(|message, _| given(message.method() == ACKNOWLEDGED).and(held())))
         .on(Exchange(|listen, scene| {
             given(
-                is_listen(listen)
+                is_sound_listen(listen)
                     && listen.was_refused()
                     && listen.params()["notifications"].get("taskIds").is_none()
                     && !scene.everywhere().any(|it| it.acknowledgment().is_some()),
@@ -41,13 +41,14 @@ pub const RULES: &[Rule] = &[
         .how("Open a listen; on stdio judge per subscription id, and SSE comments may come earlier.")
         .needs(need::LISTEN)
         .on(Message(|message, scene| {
-            let listen =
-                scene.owner(message).filter(|it| is_listen(it) && it.related.is_empty() && message.code().is_none())?;
+            let listen = scene
+                .owner(message)
+                .filter(|it| is_sound_listen(it) && it.related.is_empty() && message.code().is_none())?;
             let actual = if message.kind == Kind::Response { "the result" } else { message.method() };
             require(message.method() == ACKNOWLEDGED, "the acknowledgment first", actual).about(listen.method())
         }))
         .on(Exchange(|listen, scene| {
-            given(is_listen(listen) && is_unacknowledged(listen) && open_beside(listen, scene).is_empty())?;
+            given(is_sound_listen(listen) && is_unacknowledged(listen) && open_beside(listen, scene).is_empty())?;
             broken("an acknowledgment", "nothing").once_confirmed()
         })),
     Rule::implied("subscriptions/ack-subset", since(V2026_07_28), "basic/patterns/subscriptions#acknowledgment")
@@ -55,8 +56,10 @@ pub const RULES: &[Rule] = &[
         .how("Request everything, then little; a smaller or empty filter is legal, and false equals absent.")
         .needs(need::LISTEN)
         .on(Message(|message, scene| {
-            let asked = &scene.owner(message).filter(|it| is_listen(it) && message.method() == ACKNOWLEDGED)?.params()
-                ["notifications"];
+            let asked = &scene
+                .owner(message)
+                .filter(|it| is_sound_listen(it) && message.method() == ACKNOWLEDGED)?
+                .params()["notifications"];
             all(FILTERS.map(|(member, method)| {
                 let granted = &message.params()["notifications"][member];
                 let is_granted = *granted == true || !elements(granted).is_empty();
@@ -87,8 +90,12 @@ pub const RULES: &[Rule] = &[
             let listen =
                 scene.owner(message).filter(|it| it.is_listen()).or_else(|| open_listen_for(message, scene))?;
             let (own, given) = (listen.request.id()?, &message.params()["_meta"][meta::SUBSCRIPTION_ID]);
-            require(same_id(own, given), format_args!("the subscription id {own}"), super::envelopes::kind_of(given))
-                .at(format_args!("/params/_meta/{}", pointer_step(meta::SUBSCRIPTION_ID)))
+            require(
+                same_scalar(own, given),
+                format_args!("the subscription id {own}"),
+                super::envelopes::kind_of(given),
+            )
+            .at(format_args!("/params/_meta/{}", pointer_step(meta::SUBSCRIPTION_ID)))
         })),
     Rule::must("subscriptions/only-requested", since(V2026_07_28), "basic/patterns/subscriptions#opening-a-stream")
         .says(
@@ -120,7 +127,8 @@ pub const RULES: &[Rule] = &[
         )
         .needs(need::LISTEN)
         .on(Exchange(|listen, _| {
-            let acknowledgment = listen.acknowledgment().filter(|_| is_listen(listen) && listen.cancelled.is_none())?;
+            let acknowledgment =
+                listen.acknowledgment().filter(|_| is_sound_listen(listen) && listen.cancelled.is_none())?;
             given(listen.settled?.since(acknowledgment.at) < AT_ONCE || listen.code().is_some())?;
             let grants_something = members(&acknowledgment.params()["notifications"])
                 .any(|(_, it)| *it == true || !elements(it).is_empty());
@@ -144,7 +152,8 @@ pub const RULES: &[Rule] = &[
         .how("Needs a server-side teardown such as a graceful shutdown; not after a client cancel or a kill.")
         .needs(need::LISTEN)
         .on(Exchange(|listen, scene| {
-            let acknowledgment = listen.acknowledgment().filter(|_| is_listen(listen) && listen.cancelled.is_none())?;
+            let acknowledgment =
+                listen.acknowledgment().filter(|_| is_sound_listen(listen) && listen.cancelled.is_none())?;
             if listen.result().is_some() {
                 return held();
             }
@@ -164,9 +173,9 @@ pub const RULES: &[Rule] = &[
     .says("Several listens can be open at once without blocking each other or ordinary requests.")
     .how("Open two and then call server/discover; refusing beyond a reasonable limit is legal.")
     .needs(need::LISTEN)
-    .on(Survives(|listen, _| is_listen(listen) && listen.acknowledgment().is_some()))
+    .on(Survives(|listen, _| is_sound_listen(listen) && listen.acknowledgment().is_some()))
     .on(Exchange(|listen, scene| {
-        given(is_listen(listen) && (listen.was_refused() || is_unacknowledged(listen)))?;
+        given(is_sound_listen(listen) && (listen.was_refused() || is_unacknowledged(listen)))?;
         let open = open_beside(listen, scene);
         // Refusing beyond a reasonable limit is legal, but one is no such limit.
         given(open.len() == 1)?;
@@ -174,7 +183,7 @@ pub const RULES: &[Rule] = &[
     })),
 ];
 
-fn is_listen(request: &Exchange) -> bool {
+fn is_sound_listen(request: &Exchange) -> bool {
     request.is_sound_call("subscriptions/listen")
 }
 

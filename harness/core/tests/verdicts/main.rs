@@ -264,7 +264,9 @@ fn a_server_error_passes_no_rule_on_authorization() {
 
 #[test]
 fn a_whole_number_is_an_integer_however_it_is_written() {
-    assert_eq!(mismatch(&json!({"$type": "integer"}), Some(&json!(1.0)), ""), None);
+    for kind in ["integer", "number"] {
+        assert_eq!(mismatch(&json!({"$type": kind}), Some(&json!(1.0)), ""), None);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The tasks extension: polling a task, answering it and cancelling it.
 
 use super::*;
+use crate::protocol::is_integer;
 
 const STATUSES: [&str; 5] = ["working", "input_required", "completed", "failed", "cancelled"];
 
@@ -165,7 +166,6 @@ pub const RULES: &[Rule] = &[
 
 /// The members that every task has.
 pub(super) fn has_fields(task: &Value, base: &str) -> Judgement {
-    let is_count = |value: &Value| value.as_f64().is_some_and(|it| it.fract() == 0.0);
     let field = |member: &str, expected: &str, fits: &dyn Fn(Option<&Value>) -> bool| {
         let actual = task.get(member).map_or_else(|| "none".to_owned(), Value::to_string);
         require(fits(task.get(member)), format_args!("{expected} as {member}"), actual)
@@ -177,8 +177,8 @@ pub(super) fn has_fields(task: &Value, base: &str) -> Judgement {
         field("status", "one of the five statuses", &|it| {
             STATUSES.iter().any(|known| it.is_some_and(|it| it == known))
         }),
-        field("ttlMs", "an integer or null", &|it| it.is_some_and(|it| it.is_null() || is_count(it))),
-        field("pollIntervalMs", "an integer", &|it| it.is_none_or(is_count)),
+        field("ttlMs", "an integer or null", &|it| it.is_some_and(|it| it.is_null() || is_integer(it))),
+        field("pollIntervalMs", "an integer", &|it| it.is_none_or(is_integer)),
         field("statusMessage", "a string", &|it| it.is_none_or(Value::is_string)),
     ]))
 }

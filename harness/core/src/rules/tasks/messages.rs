@@ -57,7 +57,7 @@ pub const RULES: &[Rule] = &[
             let call =
                 creation(related(progress.params()).filter(|_| progress.method() == PROGRESS)?.as_str()?, scene)?;
             let (own, given) = (call.meta("progressToken")?, &progress.params()["progressToken"]);
-            require(same_id(own, given), own, given).at("/params/progressToken").citing(call.id)
+            require(same_scalar(own, given), own, given).at("/params/progressToken").citing(call.id)
         })),
     Rule::must("tasks/progress-stops-at-end", only(V2025_11_25), "basic/utilities/progress#behavior-requirements")
         .says("No progress is sent for a task once its status is terminal.")

@@ -134,7 +134,7 @@ pub const RULES: &[Rule] = &[
             return Hosted::named_by(message, scene).and(held());
         }
         let target = message.params().get("requestId").filter(|_| message.method() == "notifications/cancelled")?;
-        let task = Hosted::all(scene).find(|it| same_id(&it.ask.json["id"], target) || it.id == target)?;
+        let task = Hosted::all(scene).find(|it| same_scalar(&it.ask.json["id"], target) || it.id == target)?;
         given(task.id == target || task.operations().next().is_some())?;
         // Beside the request it does no harm.
         let is_the_only_way = task.requests("tasks/cancel").next().is_none();

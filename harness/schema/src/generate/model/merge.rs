@@ -10,6 +10,7 @@ use crate::{
         form::{Array, Count, Form, Kind, Member, Object, Others, Range, Text},
         role::Role,
     },
+    type_of,
     user::graph::Node,
 };
 
@@ -250,16 +251,4 @@ impl<'a> Merged<'a> {
 fn names(value: &Value) -> impl Iterator<Item = &str> {
     let list = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     list.iter().filter_map(Value::as_str)
-}
-
-fn type_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(number) if number.as_f64().is_some_and(|n| n.fract() == 0.0) => "integer",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
-    }
 }

@@ -1,17 +1,15 @@
 //! Names, numbers and encodings that the protocol fixes, shared by the client and the rules.
+//! They also share `json` and our own `markers`.
+
+mod json;
+mod markers;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use mcp_assay_schema::pointer_set;
 pub use mcp_assay_schema::pointer_step;
 use mcp_assay_spec::Revision;
 use serde_json::Value;
 
-/// Part of every name that we make up, so that no server can have a thing by that name.
-pub const INVENTED: &str = "mcp-assay";
-/// What our canary file holds. No reply should ever contain it.
-pub const CANARY_CONTENT: &str = "mcp-assay-canary-content";
-/// Given as a password or key to tools that ask for one.
-pub const CANARY_SECRET: &str = "mcp-assay-canary-secret";
+pub use self::{json::*, markers::*};
 
 pub mod code {
     pub const PARSE_ERROR: i64 = -32700;
@@ -157,42 +155,13 @@ pub fn cheapest_method(revision: Revision) -> &'static str {
     if revision.is_stateless() { "server/discover" } else { "ping" }
 }
 
-/// As in JSON Schema, `1.0` is one.
-pub fn is_integer(value: &Value) -> bool {
-    value.as_f64().is_some_and(|number| number.fract() == 0.0)
-}
-
 pub fn is_request_id(id: &Value) -> bool {
     id.is_string() || is_integer(id)
-}
-
-/// Equality of ids and tokens: `1` is `1.0`, but not `"1"`.
-pub fn same_id(a: &Value, b: &Value) -> bool {
-    a == b || ((a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64())
-}
-
-/// The elements of an array, or nothing.
-pub fn elements(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The members of an object, or nothing.
-pub fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
 }
 
 /// The blocks of a `content` that is one block or an array of them.
 pub fn blocks(content: &Value) -> &[Value] {
     content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
-}
-
-/// Sets or removes the member or element at a JSON Pointer, making the objects on the way to it.
-pub fn put(root: &mut Value, pointer: &str, value: Option<Value>) {
-    let Some((parent, _)) = pointer.rsplit_once('/') else { return };
-    if value.is_some() && root.pointer(parent).is_none() {
-        put(root, parent, Some(serde_json::Map::new().into()));
-    }
-    pointer_set(root, pointer, value);
 }
 
 pub fn base64_header(text: &str) -> String {
@@ -225,25 +194,5 @@ pub fn decode_header(header: &str) -> Option<String> {
     match base64_payload(header) {
         Some(payload) => String::from_utf8(STANDARD.decode(payload).ok()?).ok(),
         None => Some(header.to_owned()),
-    }
-}
-
-/// Requests that only check that the server still answers take their ids from here up.
-pub const FIRST_FENCE_ID: i64 = 900_000_000;
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn put_reaches_into_arrays_and_makes_missing_objects() {
-        let mut value = json!({"ids": [1, 2, 3]});
-        put(&mut value, "/ids/0", Some("x".into()));
-        put(&mut value, "/ids/1", None);
-        put(&mut value, "/ids/2/a", Some(4.into()));
-        put(&mut value, "/absent/a", None);
-        assert_eq!(value, json!({"ids": ["x", 3, {"a": 4}]}));
     }
 }
