@@ -15,7 +15,6 @@ mod markdown;
 mod merge;
 mod model;
 mod phrase;
-mod profile;
 mod sarif;
 #[cfg(test)]
 mod schema;
@@ -33,7 +32,6 @@ pub use markdown::markdown;
 pub use merge::merge;
 pub use model::*;
 pub use phrase::list;
-pub use profile::{Access, INSPECT, Profile, ToolProfile};
 pub use sarif::sarif;
 pub use terminal::terminal;
 pub use text::{is_unsafe, plain};

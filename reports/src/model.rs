@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 /// The version of the JSON report's format.
 pub const FORMAT: u32 = 1;
+/// The command whose report opens with the profiles.
+pub const INSPECT: &str = "inspect";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -30,10 +32,57 @@ pub struct Report {
     pub runs: Vec<Run>,
     /// What each server offers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub profiles: Vec<crate::Profile>,
+    pub profiles: Vec<Profile>,
     /// Why a target could not be tested, or not to the end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<TargetError>,
+}
+
+/// A server as it presents itself at its newest revision. Nothing here was verified.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct Profile {
+    pub target: String,
+    pub name: String,
+    pub version: String,
+    pub transport: String,
+    /// How we were let in, and with which scopes.
+    pub authorization: String,
+    /// The start of what it tells the model.
+    pub instructions: String,
+    pub instruction_tokens: usize,
+    pub prompts: usize,
+    /// With templates.
+    pub resources: usize,
+    pub tools: Vec<ToolProfile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ToolProfile {
+    pub name: String,
+    pub access: Access,
+    /// Its `openWorldHint`.
+    pub open_world: Option<bool>,
+    /// An estimate: one for four bytes of its name, description and input schema.
+    pub tokens: usize,
+    /// The start of its description.
+    pub summary: String,
+    /// The words of its description that could name another server's tool.
+    #[serde(skip)]
+    pub mentions: Vec<String>,
+}
+
+/// What a tool's annotations say that it does, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Access {
+    Destructive,
+    Undeclared,
+    Write,
+    Read,
 }
 
 /// One part of a job that was split across machines.

@@ -2,6 +2,7 @@
 
 mod findings;
 mod matrix;
+mod profile;
 mod tally;
 
 use std::hash::Hash;

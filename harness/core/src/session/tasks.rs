@@ -75,7 +75,8 @@ fn life_of_a_task(stage: &mut Stage, params: Value, moves: usize) -> Vec<Step> {
     steps
 }
 
-/// Under the extension the server decides, so each tool is tried, and the episode ends if no task comes.
+/// Under the extension the server decides, so the episode ends if no task comes. Tools that [`first_try`] did not
+/// reach, or whose plain call failed, get further tries here, with other arguments.
 fn creation(stage: &mut Stage) -> Option<Value> {
     if stage.offer.revision.is_stateless() {
         let known = stage.call(|it| it.habits.runs_as_task == Some(true));

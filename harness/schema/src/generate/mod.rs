@@ -16,6 +16,7 @@ mod odd;
 mod pairs;
 mod pattern;
 mod plant;
+mod pools;
 mod random;
 mod reserved;
 mod role;

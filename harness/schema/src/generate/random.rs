@@ -1,6 +1,6 @@
 //! Random valid values, and random changes to one.
 
-use std::{collections::HashMap, ptr, sync::PoisonError};
+use std::sync::PoisonError;
 
 use proptest::{
     prelude::Rng,
@@ -16,6 +16,7 @@ use super::{
     model::{Model, Place, ROOT},
     odd,
     pattern::Choices,
+    pools::Pools,
     role::Role,
     walk::{self, Chooser},
 };
@@ -25,8 +26,6 @@ const TRIES: usize = 20;
 const TRIES_FOR_EXAMPLE: usize = 200;
 /// A walk that gives up may have been long, so few of them end the search.
 const MAX_DEAD_ENDS: usize = 8;
-/// Long strings are for the boundary examples; here they would only cost speed.
-const MAX_POOLED_BYTES: usize = 300;
 const MAX_REPEATS: usize = 40;
 const LETTERS: &[u8] = b"aaabcdeeexyzABZ0123789 _-";
 
@@ -53,7 +52,7 @@ impl UserSchema {
 /// A valid value for a schema that defeats the plausible ones. The same every time.
 pub(super) fn search(schema: &UserSchema, hints: &Hints) -> Option<Value> {
     let mut rng = TestRng::deterministic_rng(RngAlgorithm::XorShift);
-    let mut pools = Pools { is_tame: true, ..Pools::new(hints.clone()) };
+    let mut pools = Pools::tame(hints.clone());
     Random { rng: &mut rng, pools: &mut pools }.valid(schema, TRIES_FOR_EXAMPLE)
 }
 
@@ -69,37 +68,6 @@ impl Values {
     pub fn draw(&mut self, rng: &mut TestRng) -> Option<Value> {
         let fallback = self.fallback.as_ref()?;
         Random { rng, pools: &mut self.pools }.valid(&self.schema, TRIES).or_else(|| Some(fallback.clone()))
-    }
-}
-
-/// Ready-made values for each scalar form, worked out on first use.
-#[derive(Default)]
-pub(super) struct Pools {
-    hints: Hints,
-    /// Whether to keep to small numbers and plain letters, as `check` must.
-    is_tame: bool,
-    /// By the address of the form, which lives as long as the schema.
-    by_form: HashMap<usize, Pool>,
-}
-
-struct Pool {
-    plausible: Vec<Value>,
-    odd: Vec<Value>,
-}
-
-impl Pools {
-    fn new(hints: Hints) -> Self {
-        Self { hints, ..Self::default() }
-    }
-
-    fn of(&mut self, form: &Form) -> &Pool {
-        self.by_form.entry(ptr::from_ref(form).addr()).or_insert_with(|| {
-            let mut plausible = [guess::sampled(form), guess::hinted(form, &self.hints)].concat();
-            plausible.extend(guess::guessed(form));
-            let mut odd = if self.is_tame { Vec::new() } else { odd::values(form) };
-            odd.retain(|value| value.as_str().is_none_or(|text| text.len() <= MAX_POOLED_BYTES));
-            Pool { plausible, odd }
-        })
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     form::{Form, Kind},
     guess,
-    random::Pools,
+    pools::Pools,
 };
 use crate::user::graph::Graph;
 

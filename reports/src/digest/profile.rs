@@ -1,61 +1,10 @@
-//! What a server offers, for the person who must approve it.
+//! How a server's profile is worded, for the person who must approve it.
 
 use indexmap::IndexSet;
-use serde::{Deserialize, Serialize};
 
 use crate::digest::{self, RuleIssues, group_by};
-use crate::model::Report;
+use crate::model::{Profile, Report, ToolProfile};
 use crate::{hosts, phrase};
-
-/// The command whose report opens with the profiles.
-pub const INSPECT: &str = "inspect";
-
-/// A server as it presents itself at its newest revision. Nothing here was verified.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(default)]
-pub struct Profile {
-    pub target: String,
-    pub name: String,
-    pub version: String,
-    pub transport: String,
-    /// How we were let in, and with which scopes.
-    pub authorization: String,
-    /// The start of what it tells the model.
-    pub instructions: String,
-    pub instruction_tokens: usize,
-    pub prompts: usize,
-    /// With templates.
-    pub resources: usize,
-    pub tools: Vec<ToolProfile>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct ToolProfile {
-    pub name: String,
-    pub access: Access,
-    /// Its `openWorldHint`.
-    pub open_world: Option<bool>,
-    /// An estimate: one for four bytes of its name, description and input schema.
-    pub tokens: usize,
-    /// The start of its description.
-    pub summary: String,
-    /// The words of its description that could name another server's tool.
-    #[serde(skip)]
-    pub mentions: Vec<String>,
-}
-
-/// What a tool's annotations say that it does, worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum Access {
-    Destructive,
-    Undeclared,
-    Write,
-    Read,
-}
 
 impl ToolProfile {
     pub(crate) fn reach(&self) -> &'static str {
