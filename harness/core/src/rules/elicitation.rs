@@ -57,7 +57,10 @@ pub const RULES: &[Rule] = &[
         })),
     Rule::should("elicitation/url-https", since(V2025_11_25), "client/elicitation#safe-url-handling")
         .says("Elicitation URLs use HTTPS outside development.")
-        .how("Needs a tool that elicits by URL. A loopback host is legal, and a server on this machine gets only advice.")
+        .how(
+            "Needs a tool that elicits by URL. A loopback host is legal, and a server on this machine gets only \
+             advice.",
+        )
         .needs(need::ASKS)
         .on(Part(|part, scene| url(part, is_secure).at_most_if(scene.connection.local, Advice))),
     Rule::must("elicitation/url-no-user-data", since(V2025_11_25), "client/elicitation#safe-url-handling")

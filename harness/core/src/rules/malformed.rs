@@ -125,7 +125,8 @@ pub const RULES: &[Rule] = &[
         .on(Exchange(|batch, scene| {
             given(batch.request.form == Form::Batch && was_processed(batch))?;
             let (due, got) = (batch.request.replies_due(), batch.replies.len());
-            let all_answered = batch.request.ids().all(|id| batch.replies.iter().any(|it| same_scalar(&it.json["id"], id)));
+            let all_answered =
+                batch.request.ids().all(|id| batch.replies.iter().any(|it| same_scalar(&it.json["id"], id)));
             let refusals = batch.replies.iter().filter(|it| it.code() == Some(code::INVALID_REQUEST)).count();
             all([
                 require(

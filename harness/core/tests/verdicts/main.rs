@@ -52,7 +52,8 @@ impl Traffic {
         let info = json!({"name": "a", "version": "1"});
         let tasks = json!({"requests": {"tools": {"call": {}}}});
         let capabilities = json!({
-            "tools": {"listChanged": true}, "resources": {"subscribe": true}, "prompts": {}, "logging": {}, "tasks": tasks,
+            "tools": {"listChanged": true}, "resources": {"subscribe": true}, "prompts": {}, "logging": {},
+            "tasks": tasks,
         });
         self.ask(
             "initialize",
