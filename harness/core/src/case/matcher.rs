@@ -1,12 +1,14 @@
 //! Compares a reply with what a case expects.
 
+use mcp_assay_schema::type_of;
 use regex::Regex;
 use serde_json::Value;
 
 use super::pointer::JSON;
 use crate::{
-    protocol::{elements, is_integer, members, pointer_step, same_id},
+    protocol::{elements, members, pointer_step, same_scalar},
     shorten,
+    wire::{MAX_FOOTPRINT, fits, parse_bounded},
 };
 
 const OPERATORS: [&str; 6] = ["$exists", "$type", "$contains", "$matches", "$length", JSON];
@@ -35,8 +37,10 @@ pub fn mismatch(expected: &Value, actual: Option<&Value>, pointer: &str) -> Opti
     };
     match (expected, actual) {
         (Value::Object(members), _) if members.contains_key(JSON) => {
-            match actual.and_then(Value::as_str).and_then(|text| serde_json::from_str(text).ok()) {
+            let text = actual.and_then(Value::as_str).unwrap_or_default();
+            match parse_bounded(text) {
                 Some(inner) => mismatch(&members[JSON], Some(&inner), &format!("{pointer}/{JSON}")),
+                None if !fits(&[text], MAX_FOOTPRINT) => differs("JSON within our limit on memory".to_owned()),
                 None => differs("a string of JSON".to_owned()),
             }
         }
@@ -51,7 +55,7 @@ pub fn mismatch(expected: &Value, actual: Option<&Value>, pointer: &str) -> Opti
             let mut pairs = items.iter().zip(found).enumerate();
             pairs.find_map(|(index, (item, found))| mismatch(item, Some(found), &format!("{pointer}/{index}")))
         }
-        (_, Some(found)) if same_id(expected, found) => None,
+        (_, Some(found)) if same_scalar(expected, found) => None,
         _ => differs(expected.to_string()),
     }
 }
@@ -98,22 +102,11 @@ fn holds(operator: &str, operand: &Value, actual: Option<&Value>) -> bool {
     let Some(actual) = actual else { return operator == "$exists" && *operand == false };
     match (operator, actual, operand.as_str()) {
         ("$exists", ..) => *operand == true,
-        ("$type", _, Some(kind)) => kind == type_name(actual) || (kind == "integer" && is_integer(actual)),
+        ("$type", _, Some(kind)) => kind == type_of(actual) || (kind == "number" && actual.is_number()),
         ("$contains", Value::String(text), Some(part)) => text.contains(part),
         ("$contains", _, _) => elements(actual).iter().any(|item| mismatch(operand, Some(item), "").is_none()),
         ("$matches", Value::String(text), Some(pattern)) => Regex::new(pattern).is_ok_and(|it| it.is_match(text)),
         ("$length", Value::Array(items), _) => *operand == items.len(),
         _ => false,
-    }
-}
-
-fn type_name(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
     }
 }

@@ -1,5 +1,6 @@
 //! What a rule is shown, and the questions that several rules ask of it.
 
+use mcp_assay_schema::secret_names::holds_credential;
 use mcp_assay_spec::Revision;
 use serde_json::Value;
 
@@ -9,8 +10,7 @@ use crate::{
     ledger::{
         Catalog, Connection, Exchange, Fate, Form, Kind, Ledger, Listing, Message, Moment, SeenEvent, Tool, digest,
     },
-    protocol::{INVENTED, List, code, declares, elements, meta, same_id},
-    secrets::holds_credential,
+    protocol::{INVENTED, List, code, declares, elements, meta, same_scalar},
     wire::{Framing, Reading, SseFields},
 };
 
@@ -114,7 +114,9 @@ impl<'a> Scene<'a> {
     /// The client's response to a request from the server.
     pub fn answer_to(&self, ask: &Message) -> Option<&'a Exchange> {
         self.history().find(|it| {
-            it.sent > ask.at && it.request.form == Form::Response && same_id(&it.request.json["id"], &ask.json["id"])
+            it.sent > ask.at
+                && it.request.form == Form::Response
+                && same_scalar(&it.request.json["id"], &ask.json["id"])
         })
     }
 

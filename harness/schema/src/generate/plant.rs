@@ -14,10 +14,12 @@ use super::{
     random::below,
     role::{Role, is_in, words},
 };
-use crate::UserSchema;
+use crate::{UserSchema, pointer_set};
 
 /// The last words of names whose values stand for something on the server.
 const HANDLE_WORDS: &str = "id uuid guid handle key token ref cursor slug";
+/// An array that needs more items than this is left as it is.
+const MAX_ITEMS: usize = 100;
 const WANTED_WAIT: Duration = Duration::from_millis(80);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
@@ -30,6 +32,7 @@ impl UserSchema {
         for member in members(model, value) {
             let Some(outer) = model.place(member.place).forms.first() else { continue };
             let (form, count) = match &outer.kind {
+                Kind::Array(array) if array.length.min > MAX_ITEMS => continue,
                 Kind::Array(array) => (
                     model.place(array.items).forms.first().unwrap_or(outer),
                     Some(array.length.nearest(1 + below(rng, 3))),
@@ -67,7 +70,7 @@ impl UserSchema {
             for site in edit::sites(model, value.clone()).iter().filter(|it| it.depth() > 1 && is_handle(it.form)) {
                 let known = guess::hinted(site.form, hints);
                 if let Some(part) = known.get(below(rng, known.len())) {
-                    edit::set(&mut planted, &site.pointer, Some(part.clone()));
+                    pointer_set(&mut planted, &site.pointer, Some(part.clone()));
                     is_planted = true;
                 }
             }
