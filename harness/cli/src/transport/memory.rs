@@ -1,11 +1,12 @@
 //! How much memory we hold on a server's account.
 
+use std::alloc::System;
+
 use cap::Cap;
-use mimalloc::MiMalloc;
 
 /// It only counts: a refused allocation would end the program, and we want to end a connection.
 #[global_allocator]
-static ALLOCATOR: Cap<MiMalloc> = Cap::new(MiMalloc, usize::MAX);
+static ALLOCATOR: Cap<System> = Cap::new(System, usize::MAX);
 
 /// With the allocator's overhead and the program itself, this stays under 256 MB.
 const CEILING: usize = 176 << 20;
