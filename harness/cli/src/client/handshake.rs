@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use mcp_assay_core::{
     event::{EventKind, How, SendId, StreamEnd, Transport},
     ledger::{Exchange, Ledger},
@@ -95,7 +96,9 @@ impl Client {
             return greeting;
         }
         // It may be stateless and lack only this method.
-        let list = self.first_request("tools/list", None, tokio::time::sleep(self.server.settings.timeout / 10)).await;
+        // In a block, so that the time counts from the sending.
+        let briefly = async { tokio::time::sleep(self.server.settings.timeout / 10).await };
+        let list = self.first_request("tools/list", None, briefly).await;
         let accepted = list.and_then(|send| self.look(send, |it| is_stateless(it.result()?))).flatten();
         accepted.map_or(greeting, Greeting::Accepted)
     }
@@ -106,7 +109,7 @@ impl Client {
         params: Option<Value>,
         give_up: impl Future<Output = ()>,
     ) -> Option<SendId> {
-        let (mut give_up, mut tries) = (std::pin::pin!(give_up), 0);
+        let (mut give_up, mut tries, mut is_throttled) = (std::pin::pin!(give_up.fuse()), 0, false);
         loop {
             let send = self.send(Body::Json(self.request(method, params.clone())).into()).await?;
             // Some HTTP+SSE servers open their stream for a POST as well.
@@ -115,7 +118,8 @@ impl Client {
             let answered = tokio::select! {
                 answered = self.reply_by(send, None) => answered.is_ok(),
                 true = self.tap.within(self.start_patience(), opened_a_stream) => false,
-                () = &mut give_up => false,
+                // A rest that the server asked for may have used up that time.
+                () = &mut give_up, if !is_throttled => false,
             };
             if answered && !is_settled(&self.tap.hub.ledger(), send) && self.check_congestion().is_ok() {
                 self.tap.feed(if self.is_hurried() {
@@ -125,7 +129,7 @@ impl Client {
                 });
             }
             tries += 1;
-            let is_throttled = self.look(send, Exchange::status).flatten() == Some(429) && tries < MAX_THROTTLED_TRIES;
+            is_throttled = self.look(send, Exchange::status).flatten() == Some(429) && tries < MAX_THROTTLED_TRIES;
             if !(is_throttled || (tries <= MAX_REDIRECTS && self.follow_redirect(send))) {
                 return Some(send);
             }

@@ -6,6 +6,8 @@ mod handshake;
 mod host;
 mod policy;
 mod server;
+#[cfg(test)]
+pub mod tests;
 mod waiting;
 
 use std::{
@@ -110,7 +112,7 @@ impl Client {
     /// `None` when it is withheld, because the safe defaults or the user's options forbid it.
     pub async fn send(&self, draft: Draft) -> Option<SendId> {
         let permit = match self.wire {
-            Wire::Http(_) => self.server.wait_for_turn().await?,
+            Wire::Http(_) => Some(self.server.wait_for_turn().await?),
             Wire::Stdio(_) => None,
         };
         let hub = &self.tap.hub;
@@ -129,7 +131,7 @@ impl Client {
 
     /// A request that the ledger does not see; `None` when it is withheld. It has had its turn, so it is to be sent at once.
     pub async fn vetted(&self, draft: Draft) -> Option<Outgoing> {
-        self.server.wait_for_turn().await?;
+        drop(self.server.wait_for_turn().await?);
         let request = self.admit(draft)?;
         self.server.count_sent(self.revision(), &request);
         Some(request.outgoing)

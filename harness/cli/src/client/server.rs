@@ -30,14 +30,12 @@ use url::Url;
 use crate::{
     platform::listening_addresses,
     settings::Settings,
-    transport::{Hub, Process, Throttle},
+    transport::{Hub, Process, Throttle, TooLong},
 };
 
 /// How the message about a process that has exited begins.
 pub const ENDED: &str = "the server ended with";
 const LISTEN_POLL: Duration = Duration::from_millis(5);
-/// A server that asks for a longer rest than this is left alone for good.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 const STDERR_LINES_SHOWN: usize = 10;
 
 pub struct Server {
@@ -138,14 +136,12 @@ impl Server {
     }
 
     /// `None` when no more may be sent.
-    pub(super) async fn wait_for_turn(&self) -> Option<Option<OwnedSemaphorePermit>> {
+    pub(super) async fn wait_for_turn(&self) -> Option<OwnedSemaphorePermit> {
         crate::auth::keep_fresh(&self.settings).await.map_err(|problem| self.failure.set(problem)).ok()?;
-        let delay = self.throttle.delay();
-        if delay > LONGEST_RETRY_AFTER {
-            let _ = self.failure.set(format!("the server is rate limiting us, and asks for a rest of {delay:.0?}"));
-            return None;
-        }
-        Some(self.throttle.turn().await)
+        let give_up = |TooLong(rest)| {
+            self.failure.set(format!("the server is rate limiting us, and asks for a rest of {rest:.0?}"))
+        };
+        self.throttle.turn().await.map_err(give_up).ok()
     }
 
     /// Starts the process behind the URL, if there is a command, and waits until it listens.

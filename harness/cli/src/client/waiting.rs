@@ -267,16 +267,19 @@ impl Client {
         if self.server.ignores_ping.get() {
             methods.reverse();
         }
-        let (started, mut fences) = (self.tap.hub.now(), Vec::new());
+        let (mut fences, mut waits) = (Vec::new(), Vec::new());
         let mut answered = None;
         for (method, share) in
             methods.into_iter().zip([if is_starting { timeout / 5 } else { UNUSUALLY_LONG }, timeout])
         {
             fences.extend(self.send(self.fence_request(method)).await);
+            // Sending may have had to wait out a rest that the server asked for, which is not its time.
+            let sent = self.tap.hub.now();
             let first_answer =
                 |ledger: &Ledger| fences.iter().position(|it| ledger.exchange(*it).is_some_and(shows_life));
             let has_failed = |ledger: &Ledger| fences.iter().all(|it| is_settled(ledger, *it));
-            self.tap.until(started + share, |ledger| first_answer(ledger).is_some() || has_failed(ledger)).await;
+            self.tap.until(sent + share, |ledger| first_answer(ledger).is_some() || has_failed(ledger)).await;
+            waits.push((sent, self.tap.hub.now()));
             answered = first_answer(&self.tap.hub.ledger());
             if answered.is_some() || self.check_alive().is_err() {
                 break;
@@ -287,20 +290,25 @@ impl Client {
             self.tap.within(BRIEFLY, |ledger| is_settled(ledger, last)).await;
         }
         if answered.is_none() {
-            self.tap.hub.allowance.spend_waiting(started, self.tap.hub.now());
+            waits.into_iter().for_each(|(from, to)| self.tap.hub.allowance.spend_waiting(from, to));
             let _ = self.check_congestion();
         }
         let broken = fences.last().and_then(|last| self.look(*last, |it| it.stream.end.clone())).flatten();
         let had_head = fences.iter().any(|fence| self.look(*fence, |it| it.head.is_some()) == Some(true));
-        for send in fences {
+        for &send in &fences {
             self.tap.feed(EventKind::Abandoned { send });
         }
         match (answered, broken) {
             (Some(index), _) => self.server.ignores_ping.set(self.server.ignores_ping.get() || index == 1),
+            // We stopped before the server had its time.
+            _ if self.server.failure.get().is_some() => {}
             (None, Some((StreamEnd::Broken(why), _))) if had_head => self.give_up(How::Breaking(why)).await,
             (None, Some((StreamEnd::Broken(why), _))) => self.give_up(How::Unreachable(why)).await,
             (None, _) if is_hurried => self.tap.dismiss(Limit::Patience),
             (None, _) => self.give_up(How::Stuck(timeout)).await,
+        }
+        if answered.is_none() {
+            fences.into_iter().for_each(|send| self.disconnect(send));
         }
         self.check_alive()
     }

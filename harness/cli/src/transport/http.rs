@@ -1,11 +1,11 @@
 //! HTTP requests and their responses, for both HTTP transports.
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
+    cell::{OnceCell, RefCell},
     collections::HashMap,
     error::Error,
+    pin::pin,
     rc::Rc,
-    time::Duration,
 };
 
 use mcp_assay_core::{
@@ -18,65 +18,16 @@ use reqwest::{
     header::{HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::OwnedSemaphorePermit,
     task::{AbortHandle, spawn_local},
-    time::{Instant, sleep_until},
+    time::timeout,
 };
 use url::Url;
 
-use super::{Tap, intake::Intake};
+use super::{Tap, Throttle, intake::Intake};
 use crate::settings::Settings;
 
 pub const USER_AGENT: &str = concat!("mcp-assay/", env!("CARGO_PKG_VERSION"));
-/// What a server that may be in production is asked to bear.
-const REMOTE_INTERVAL: Duration = Duration::from_millis(50);
-const REMOTE_IN_FLIGHT: usize = 4;
-/// Each takes a socket, and a process may have only 256 on macOS.
-const LOCAL_IN_FLIGHT: usize = 128;
-const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(1);
-
-/// Paces the requests of all connections to one server.
-pub struct Throttle {
-    interval: Duration,
-    next: Cell<Instant>,
-    in_flight: std::sync::Arc<Semaphore>,
-}
-
-impl Throttle {
-    pub fn new(local: bool) -> Self {
-        let (interval, in_flight) =
-            if local { (Duration::ZERO, LOCAL_IN_FLIGHT) } else { (REMOTE_INTERVAL, REMOTE_IN_FLIGHT) };
-        Self { interval, next: Cell::new(Instant::now()), in_flight: Semaphore::new(in_flight).into() }
-    }
-
-    /// How long the server has asked us to stay away.
-    pub fn delay(&self) -> Duration {
-        self.next.get().saturating_duration_since(Instant::now())
-    }
-
-    /// The permit is to be held until the response begins.
-    pub async fn turn(&self) -> Option<OwnedSemaphorePermit> {
-        let permit = self.in_flight.clone().acquire_owned().await.ok();
-        while !self.delay().is_zero() {
-            sleep_until(self.next.get()).await;
-        }
-        self.next.set(Instant::now() + self.interval);
-        permit
-    }
-
-    pub fn obey(&self, head: &ResponseHead) {
-        let asked = head.headers.get("retry-after").and_then(|text| {
-            let date = || httpdate::parse_http_date(text).ok()?.duration_since(std::time::SystemTime::now()).ok();
-            text.trim().parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into())).or_else(date)
-        });
-        let delay = match head.status {
-            429 => asked.or(Some(DEFAULT_RETRY_AFTER)),
-            503 => asked,
-            _ => None,
-        };
-        delay.inspect(|delay| self.next.set(self.next.get().max(Instant::now() + *delay)));
-    }
-}
 
 /// One client, with TCP connections of its own.
 pub struct Http {
@@ -118,9 +69,16 @@ impl Http {
         let (tap, throttle, open) = (self.tap.clone(), self.throttle.clone(), self.open.clone());
         // The head of a GET stream may not come until its first event.
         let permit = permit.filter(|_| method != Method::GET);
+        let patience = self.settings.timeout;
         let task = spawn_local(async move {
-            let response = request.send().await;
+            let mut sending = pin!(request.send());
+            let in_time = timeout(patience, &mut sending).await;
+            // An overdue request gives up its place, or a silent server would soon hold them all.
             drop(permit);
+            let response = match in_time {
+                Ok(response) => response,
+                Err(_) => sending.await,
+            };
             let outcome = async { receive(response?, send, &tap, &throttle).await }.await;
             let end = outcome.unwrap_or_else(|error| StreamEnd::Broken(cause(&error)));
             open.borrow_mut().remove(&send);

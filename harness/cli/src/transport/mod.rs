@@ -8,10 +8,12 @@ mod memory;
 mod process;
 mod stdio;
 mod tap;
+mod throttle;
 
-pub use http::{Http, Throttle, USER_AGENT, builder, cause, fields, head_of};
+pub use http::{Http, USER_AGENT, builder, cause, fields, head_of};
 pub use hub::Hub;
 pub use intake::Limit;
 pub use process::{Launch, Process};
 pub use stdio::Stdio;
 pub use tap::Tap;
+pub use throttle::{Throttle, TooLong};

@@ -13,6 +13,7 @@ pub struct Mock {
     /// `name`, `capabilities`, `instructions`, `tools`, `pageSize`, and the `result` of every call.
     /// The names of the tools that were called collect under `called`, and the head of each request under `heads`.
     /// A call is cut off if its `result` is null.
+    /// `refusal` is a `method` and the HTTP `status` that it gets, which may have header lines after it.
     state: Arc<Mutex<Value>>,
 }
 
@@ -31,7 +32,7 @@ impl Mock {
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         let state = Arc::new(Mutex::new(json!({
             "name": "mock", "capabilities": {"tools": {}}, "instructions": "Be brief.", "called": [], "heads": [],
-            "tools": [tool("first"), tool("second")], "pageSize": 10,
+            "tools": [tool("first"), tool("second")], "pageSize": 10, "refusal": null,
             "result": {"content": [{"type": "text", "text": "Done."}]},
         })));
         let shared = state.clone();
@@ -69,6 +70,10 @@ fn serve(mut stream: &TcpStream, state: &Mutex<Value>) -> Option<()> {
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
     let request: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let refusal = state.lock().unwrap()["refusal"].clone();
+    if let Some(status) = refusal["status"].as_str().filter(|_| refusal["method"] == request["method"]) {
+        return write!(stream, "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").ok();
+    }
     let (status, reply) = match request.get("id") {
         _ if !head.first()?.starts_with("POST") => (405, String::new()),
         _ if !request.is_object() => (400, String::new()),

@@ -97,3 +97,16 @@ fn our_own_limit_fails_no_case() {
     let endless_line = "head -c 70000000 /dev/zero";
     call_once(endless_line, "expect: {result: {}}", 0, &["past our limit", "case/expectation"]);
 }
+
+const CALL: &str = "request: tools/call, params: {name: first}";
+
+#[test]
+fn a_rest_that_the_server_asks_for_is_not_held_against_it() {
+    let (project, server) = (Project::new(), Mock::start());
+    project.write("a.yaml", format!("name: a\nsteps: [{{{CALL}}}]"));
+    let run = format!("run --case a.yaml --revision 2025-11-25 --only 'robustness/*' --timeout 2s {}", server.url);
+    for (seconds, status, said) in [(2, 0, "Passed"), (3600, 3, "asks for a rest of 3600s")] {
+        server.set("/refusal", json!({"method": "tools/call", "status": format!("503 -\r\nretry-after: {seconds}")}));
+        project.run(&run, status, &[said]);
+    }
+}
