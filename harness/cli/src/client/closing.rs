@@ -31,7 +31,7 @@ impl Client {
         if pipe == Pipe::Stdout {
             // The pipe closes once its reader has been dropped; then the server has to write to it.
             tokio::task::yield_now().await;
-            self.send(Body::Json(self.request(self.cheapest_method(), None)).into()).await;
+            let _ = self.send(Body::Json(self.request(self.cheapest_method(), None)).into()).await;
             self.tap.within(SILENCE / 6, |_| false).await;
             self.let_it_work().await;
             wire.close(Pipe::Stdin);
@@ -132,7 +132,7 @@ impl Client {
         let is_ours = self.transport == Transport::Http && self.generation == self.server.generation.get();
         if is_live
             && is_ours
-            && let Some(send) = self.send(Draft::bodiless("DELETE")).await
+            && let Ok(send) = self.send(Draft::bodiless("DELETE")).await
         {
             self.delivered(send).await;
         }

@@ -43,6 +43,10 @@ impl Draft {
     pub fn bodiless(method: &str) -> Self {
         Body::None(method.to_owned()).into()
     }
+
+    pub fn removed_headers(&self) -> Vec<String> {
+        self.headers.iter().filter(|(_, value)| value.is_null()).map(|(name, _)| name.clone()).collect()
+    }
 }
 
 pub fn client_info() -> Value {

@@ -11,7 +11,9 @@ use mcp_assay_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Body, Client, Draft, capabilities, compose::client_info, server::describe_end, waiting::is_settled};
+use super::{
+    Body, Client, Draft, Withheld, capabilities, compose::client_info, server::describe_end, waiting::is_settled,
+};
 use crate::settings::Settings;
 
 const MAX_REDIRECTS: usize = 3;
@@ -31,11 +33,11 @@ pub enum Greeting {
 
 impl Client {
     /// Sends a request and waits for its reply. A throttled request is sent again.
-    pub async fn ask(&self, mut draft: Draft) -> Result<Option<SendId>, super::Lost> {
-        let mut last = None;
+    pub async fn ask(&self, mut draft: Draft) -> Result<Result<SendId, Withheld>, super::Lost> {
+        let mut last = Err(Withheld::Stopped);
         for _ in 0..MAX_THROTTLED_TRIES {
-            let Some(send) = self.send(draft.clone()).await else { break };
-            last = Some(send);
+            last = self.send(draft.clone()).await;
+            let Ok(send) = last else { break };
             self.settle(send).await?;
             if self.look(send, Exchange::status).flatten() != Some(429) {
                 break;
@@ -62,7 +64,7 @@ impl Client {
     /// A ping is the one request that may come before `notifications/initialized`.
     pub async fn ping_early(&self) {
         if self.server.settings.may_disrupt()
-            && let Some(send) = self.send(Body::Json(self.request("ping", None)).into()).await
+            && let Ok(send) = self.send(Body::Json(self.request("ping", None)).into()).await
         {
             let _ = self.reply_by(send, Some(self.timeout() / 5)).await;
             self.tap.feed(EventKind::Abandoned { send });
@@ -75,7 +77,7 @@ impl Client {
         tokio::time::sleep(pause).await;
         let notice = Draft::notification("notifications/initialized", None);
         for draft in [Some(notice), listens.then(|| Draft::bodiless("GET"))].into_iter().flatten() {
-            if let Some(send) = self.send(draft).await {
+            if let Ok(send) = self.send(draft).await {
                 self.delivered(send).await;
             }
         }
@@ -111,7 +113,7 @@ impl Client {
     ) -> Option<SendId> {
         let (mut give_up, mut tries, mut is_throttled) = (std::pin::pin!(give_up.fuse()), 0, false);
         loop {
-            let send = self.send(Body::Json(self.request(method, params.clone())).into()).await?;
+            let send = self.send(Body::Json(self.request(method, params.clone())).into()).await.ok()?;
             // Some HTTP+SSE servers open their stream for a POST as well.
             let opened_a_stream =
                 |ledger: &Ledger| self.transport == Transport::Http && ledger.connection(self.id()).endpoint.is_some();
@@ -175,7 +177,7 @@ impl Client {
         if self.transport != Transport::Sse || self.event_stream.get().is_some() {
             return Ok(());
         }
-        let get = self.send(Draft::bodiless("GET")).await.ok_or("the server asked us to stay away")?;
+        let get = self.send(Draft::bodiless("GET")).await.map_err(|_| "the server asked us to stay away")?;
         self.event_stream.set(Some(get));
         let has_ended = move |ledger: &Ledger| ledger.exchange(get).is_none_or(|it| it.stream.end.is_some());
         let timeout = self.server.settings.timeout;

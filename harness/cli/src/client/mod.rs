@@ -24,13 +24,13 @@ use mcp_assay_core::{
     ledger::{Exchange, Message, Request},
 };
 use mcp_assay_spec::Revision;
-pub use policy::tool_refusal;
+pub use policy::{Withheld, tool_refusal};
 use serde_json::json;
 pub use server::{ENDED, Server};
 use tokio::sync::mpsc;
 pub use waiting::Lost;
 
-use crate::transport::{Http, Limit, Process, Stdio, Tap};
+use crate::transport::{Envelope, Http, Limit, Process, Stdio, Tap};
 
 /// Our answers on stdio stay in the ledger, since an error may still come back for each.
 const MAX_PENDING: usize = 4096;
@@ -46,8 +46,6 @@ pub struct Client {
     pub answering: Cell<Answer>,
     /// A user's case names the tools that it calls, which allows them.
     pub trusts_names: Cell<bool>,
-    /// The last message was withheld since one of its kind had ended a connection.
-    pub was_spared: Cell<bool>,
     held_asks: RefCell<Vec<Rc<Message>>>,
     /// The GET that carries the messages of HTTP+SSE.
     event_stream: Cell<Option<SendId>>,
@@ -79,7 +77,6 @@ impl Client {
             profile: Cell::new(profile),
             answering: Cell::default(),
             trusts_names: Cell::new(false),
-            was_spared: Cell::new(false),
             held_asks: RefCell::default(),
             event_stream: Cell::new(None),
             generation: server.generation.get(),
@@ -109,38 +106,41 @@ impl Client {
         self.tap.hub.ledger().exchange(send).map(look)
     }
 
-    /// `None` when it is withheld, because the safe defaults or the user's options forbid it.
-    pub async fn send(&self, draft: Draft) -> Option<SendId> {
+    pub async fn send(&self, draft: Draft) -> Result<SendId, Withheld> {
         let permit = match self.wire {
-            Wire::Http(_) => Some(self.server.wait_for_turn().await?),
+            Wire::Http(_) => Some(self.server.wait_for_turn().await.ok_or(Withheld::Stopped)?),
             Wire::Stdio(_) => None,
         };
-        let hub = &self.tap.hub;
+        let (hub, removed) = (&self.tap.hub, draft.removed_headers());
         let request = self.admit(draft)?;
         let send = SendId(hub.next_id());
         let Outgoing { body, http, write } = &request.outgoing;
         match (&self.wire, http) {
-            (Wire::Http(wire), Some(head)) => wire.send(send, self.url_for(&head.method)?, head, body.clone(), permit),
+            (Wire::Http(wire), Some(head)) => {
+                let url = self.url_for(&head.method).ok_or(Withheld::Unsendable)?;
+                let envelope = Envelope::new(url, self.server.settings.current_headers(), head, &removed);
+                wire.send(send, envelope, head, body.clone(), permit);
+            }
             (Wire::Stdio(wire), None) => wire.send(body, *write),
-            _ => return None,
+            _ => return Err(Withheld::Unsendable),
         }
         self.server.count_sent(self.revision(), &request);
         hub.dispatcher().sent(hub.now(), self.id(), send, request);
-        Some(send)
+        Ok(send)
     }
 
     /// A request that the ledger does not see; `None` when it is withheld. It has had its turn, so it is to be sent at once.
     pub async fn vetted(&self, draft: Draft) -> Option<Outgoing> {
         drop(self.server.wait_for_turn().await?);
-        let request = self.admit(draft)?;
+        let request = self.admit(draft).ok()?;
         self.server.count_sent(self.revision(), &request);
         Some(request.outgoing)
     }
 
-    fn admit(&self, draft: Draft) -> Option<Request> {
+    fn admit(&self, draft: Draft) -> Result<Request, Withheld> {
         let (hub, (outgoing, message)) = (&self.tap.hub, self.finish(draft));
         let request = hub.work(|| hub.dispatcher().classify(self.id(), outgoing, message));
-        policy::permits(self, &request).then_some(request)
+        policy::admit(self, &request).map(|()| request)
     }
 
     pub fn holds_questions(&self) -> bool {
@@ -178,20 +178,19 @@ impl Client {
             Err(error) => ("error", error),
         };
         let response = json!({"jsonrpc": "2.0", "id": ask.json["id"], member: value});
-        self.send(Draft::from(Body::Json(response))).await;
+        let _ = self.send(Draft::from(Body::Json(response))).await;
     }
 
     /// Cancels a request in the way of the revision and the transport.
-    pub async fn cancel(&self, send: SendId) {
+    pub async fn cancel(&self, send: SendId) -> Result<(), Withheld> {
         if self.revision().is_stateless() && self.transport == Transport::Http {
-            return self.disconnect(send);
-        }
-        if let Some(id) = self.look(send, |request| request.request.id().cloned()).flatten() {
+            self.disconnect(send);
+        } else if let Some(id) = self.look(send, |request| request.request.id().cloned()).flatten() {
             let params = json!({"requestId": id, "reason": "mcp-assay has no more use for it"});
-            if let Some(notice) = self.send(Draft::notification("notifications/cancelled", Some(params))).await {
-                self.delivered(notice).await;
-            }
+            let notice = self.send(Draft::notification("notifications/cancelled", Some(params))).await?;
+            self.delivered(notice).await;
         }
+        Ok(())
     }
 
     pub fn disconnect(&self, send: SendId) {

@@ -13,6 +13,22 @@ use crate::{options::Options, settings::any_matches};
 /// When this many of a method's tools or resources have crossed a limit, the others are spared.
 const KINDS_BEFORE_METHOD: usize = 3;
 
+/// Why a message was not sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Withheld {
+    #[error("malformed input was withheld, since the URL is not loopback; --disruptive sends it")]
+    Disruptive,
+    #[error("input of a kind that had ended a connection was not sent again")]
+    Lethal,
+    #[error("a request was withheld by the safety options")]
+    Denied,
+    #[error("the transport cannot carry one of its requests")]
+    Unsendable,
+    /// The server's `failure` says why.
+    #[error("testing had to stop")]
+    Stopped,
+}
+
 /// Why a tool is left alone; `None` if it may be called.
 pub fn tool_refusal(options: &Options, ledger: &Ledger, revision: Revision, name: &str) -> Option<&'static str> {
     let risk_at = |revision| ledger.catalog(revision).tools.get(name).map(|tool| tool.risk);
@@ -31,25 +47,23 @@ pub fn tool_refusal(options: &Options, ledger: &Ledger, revision: Revision, name
     }
 }
 
-pub(super) fn permits(client: &Client, request: &Request) -> bool {
+pub(super) fn admit(client: &Client, request: &Request) -> Result<(), Withheld> {
     let server = &client.server;
-    client.was_spared.set(false);
+    let noted = |reason: Withheld| {
+        server.note(client.revision(), reason.to_string());
+        Err(reason)
+    };
     let is_disruptive = request.flaws.iter().any(|flaw| flaw.is_disruptive()) || request.json.is_array();
     if is_disruptive && !server.settings.may_disrupt() {
-        server.note(
-            client.revision(),
-            "malformed input was withheld, since the URL is not loopback; --disruptive sends it",
-        );
-        return false;
+        return noted(Withheld::Disruptive);
     }
     let lethal = server.lethal.borrow();
     let is_lethal = |kind: String| lethal.contains(&kind) || lethal.contains(&request.method);
-    client.was_spared.set(!lethal.is_empty() && Client::kind_of_input(request).is_some_and(is_lethal));
-    if client.was_spared.get() {
-        server.note(client.revision(), "input of a kind that had ended a connection was not sent again");
-        return false;
+    if !lethal.is_empty() && Client::kind_of_input(request).is_some_and(is_lethal) {
+        return noted(Withheld::Lethal);
     }
-    std::iter::once(&request.json).chain(elements(&request.json)).all(|message| permits_message(client, message))
+    let mut messages = std::iter::once(&request.json).chain(elements(&request.json));
+    if messages.all(|message| permits_message(client, message)) { Ok(()) } else { Err(Withheld::Denied) }
 }
 
 fn permits_message(client: &Client, message: &Value) -> bool {

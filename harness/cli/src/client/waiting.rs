@@ -158,7 +158,7 @@ impl Client {
             self.server.note(self.revision(), note);
         }
         if is_work {
-            self.cancel(send).await;
+            let _ = self.cancel(send).await;
         }
         self.disconnect(send);
     }
@@ -199,7 +199,7 @@ impl Client {
                     tokio::time::sleep(pause).await;
                     let mut get = Draft::bodiless("GET");
                     get.headers.insert(header::LAST_EVENT_ID.into(), last_event.into());
-                    carrier = self.send(get).await.ok_or(Lost)?;
+                    carrier = self.send(get).await.map_err(|_| Lost)?;
                     resumptions += 1;
                 }
                 Some(_) => {

@@ -246,7 +246,7 @@ async fn offer_stateless(server: &Rc<Server>, other_era_is_up: impl Future<Outpu
         tokio::time::sleep(start_time / 4).await;
         let ping = serde_json::json!({"jsonrpc": "2.0", "id": client.fresh_id(), "method": "ping"});
         if client.transport == Transport::Stdio
-            && let Some(ping) = client.send(Body::Json(ping).into()).await
+            && let Ok(ping) = client.send(Body::Json(ping).into()).await
         {
             was_pinged.set(true);
             let _ = client.reply_by(ping, None).await;

@@ -19,7 +19,7 @@ use super::{
     template::{edited, milliseconds},
 };
 use crate::{
-    client::{Body, Client, Draft, Lost},
+    client::{Body, Client, Draft, Lost, Withheld},
     own_rules::EXPECTATION_RULE,
 };
 
@@ -152,7 +152,8 @@ impl<'a> Player<'a> {
     async fn steps(&mut self, other: Option<&'a Client>, variants: &mut [Variables]) -> Result<(), Stop> {
         let own = self.client;
         for step in &self.case.steps {
-            self.client = if step.beside { other.ok_or("a second connection could not be opened")? } else { own };
+            let unopened = || Stop::Ours("a second connection could not be opened".to_owned());
+            self.client = if step.beside { other.ok_or_else(unopened)? } else { own };
             self.paused = false;
             self.step_number += 1;
             for variables in &mut *variants {
@@ -227,7 +228,7 @@ impl<'a> Player<'a> {
             Action::Cancel(name) => {
                 let Some(send) = named(name)? else { return Ok(()) };
                 client.await_stream(send).await;
-                client.cancel(send).await;
+                client.cancel(send).await.or_else(|reason| self.pass_over(step, reason))?;
                 // A server that waits for a held answer may read nothing else.
                 match client.answering.get() {
                     Answer::Hold if client.transport == Transport::Stdio => client.let_it_work().await,
@@ -241,7 +242,7 @@ impl<'a> Player<'a> {
                 let is_live_listen = |it: &Exchange| it.acknowledgment().is_some() && it.reply().is_none();
                 // On stdio a listen has no stream of its own to close.
                 if client.transport == Transport::Stdio && client.look(send, is_live_listen) == Some(true) {
-                    client.cancel(send).await;
+                    client.cancel(send).await.or_else(|reason| self.pass_over(step, reason))?;
                 }
                 client.disconnect(send);
                 return Ok(());
@@ -284,18 +285,13 @@ impl<'a> Player<'a> {
             (Wait::Settled, None) => client.ask(draft).await?,
             _ => client.send(draft).await,
         };
-        let Some(mut send) = sent else {
-            step.name
-                .as_ref()
-                .inspect(|name| variables.set(name, json!({"send": null, "event": null, "last-event": null})));
-            if step.expect.is_none() && step.capture.is_empty() {
-                return Ok(());
+        let mut send = match sent {
+            Ok(send) => send,
+            Err(reason) => {
+                let nothing = json!({"send": null, "event": null, "last-event": null});
+                step.name.as_ref().inspect(|name| variables.set(name, nothing));
+                return self.pass_over(step, reason);
             }
-            client.check_alive()?;
-            return Err(match client.was_spared.get() {
-                true => Stop::Ours("input of this kind had ended a connection, and was not sent again".to_owned()),
-                false => "a request was withheld by the safety options".into(),
-            });
         };
         self.played.sends.push(send);
         let timeout = client.server.settings.timeout;
@@ -314,9 +310,22 @@ impl<'a> Player<'a> {
         }
         let how = step.retry.as_ref().map(|it| it.resolve(variables)).transpose()?.unwrap_or_default();
         let retries = retry::follow_up(client, send, how).await?;
-        send = retries.last().copied().unwrap_or(send);
-        self.played.sends.extend(retries);
+        send = retries.sends.last().copied().unwrap_or(send);
+        self.played.sends.extend(retries.sends);
+        if let Some(reason) = retries.withheld.filter(|_| self.is_users) {
+            self.pass_over(step, reason)?;
+        }
         self.conclude(send, step.name.as_deref(), step, variables)
+    }
+
+    /// A user's later steps may rest on one that we withheld, so they are not held against the server.
+    fn pass_over(&self, step: &Step, reason: Withheld) -> Result<(), Stop> {
+        let is_needed = step.expect.is_some() || !step.capture.is_empty();
+        if !is_needed && (!self.is_users || reason == Withheld::Unsendable) {
+            return Ok(());
+        }
+        self.client.check_alive()?;
+        Err(Stop::Ours(reason.to_string()))
     }
 
     async fn list(&mut self, method: &str, step: &Step, variables: &Variables) -> Result<(), Stop> {
@@ -326,7 +335,10 @@ impl<'a> Player<'a> {
         let has_time = || hub.elapsed() - started.1 < client.timeout() * PAGING_TIMEOUTS;
         while cursors.is_empty() || (cursors.len() < MAX_PAGES && has_time() && hub.memory.has_room_for_lists()) {
             let page = edited(client.request(method, params), step, variables)?;
-            let Some(send) = client.ask(Body::Json(page).into()).await? else { return Ok(()) };
+            let send = match client.ask(Body::Json(page).into()).await? {
+                Ok(send) => send,
+                Err(reason) => return self.pass_over(step, reason),
+            };
             self.played.sends.push(send);
             let next = client.look(send, |it| Some(it.result()?["nextCursor"].as_str()?.to_owned())).flatten();
             let Some(next) = next.filter(|next| cursors.insert(next.clone())) else { return Ok(()) };

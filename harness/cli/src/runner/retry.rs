@@ -9,15 +9,21 @@ use mcp_assay_core::{
 use mcp_assay_schema::Hints;
 use serde_json::{Map, Value, json};
 
-use crate::client::{Body, Client, Lost, Server, answer};
+use crate::client::{Body, Client, Lost, Server, Withheld, answer};
 
 /// A server may ask for ever.
 const MAX_ROUNDS: usize = 7;
 
 const CUT_LENGTH: usize = 8;
 
-/// Returns the retries that were sent. Only a faithful retry that accepts is followed by more.
-pub async fn follow_up(client: &Client, first: SendId, how: Retry) -> Result<Vec<SendId>, Lost> {
+pub struct Retries {
+    pub sends: Vec<SendId>,
+    /// Why the next one was not sent.
+    pub withheld: Option<Withheld>,
+}
+
+/// Only a faithful retry that accepts is followed by more.
+pub async fn follow_up(client: &Client, first: SendId, how: Retry) -> Result<Retries, Lost> {
     let (answering, mut retries) = (client.answering.get(), Vec::new());
     let rounds = match (how, answering) {
         (Retry::Never, _) | (_, Answer::Hold) => 0,
@@ -31,11 +37,14 @@ pub async fn follow_up(client: &Client, first: SendId, how: Retry) -> Result<Vec
         let Some((mut message, params)) = next.flatten() else { break };
         let Some(params) = twisted(params, how, client) else { break };
         (message["id"], message["params"]) = (client.fresh_id(), params);
-        let Some(send) = client.ask(Body::Json(message).into()).await? else { break };
+        let send = match client.ask(Body::Json(message).into()).await? {
+            Ok(send) => send,
+            Err(reason) => return Ok(Retries { sends: retries, withheld: Some(reason) }),
+        };
         client.reply_by(send, None).await?;
         retries.push(send);
     }
-    Ok(retries)
+    Ok(Retries { sends: retries, withheld: None })
 }
 
 /// The params that answer an exchange's `input_required` result.

@@ -15,7 +15,7 @@ use mcp_assay_core::{
 };
 use reqwest::{
     Certificate, Client, Method, Response,
-    header::{HeaderMap, HeaderName, HeaderValue},
+    header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::{
     sync::OwnedSemaphorePermit,
@@ -28,6 +28,32 @@ use super::{Tap, Throttle, intake::Intake};
 use crate::settings::Settings;
 
 pub const USER_AGENT: &str = concat!("mcp-assay/", env!("CARGO_PKG_VERSION"));
+
+/// Where a request goes, and every header that goes with it.
+pub struct Envelope {
+    pub url: Url,
+    pub headers: HeaderMap,
+}
+
+impl Envelope {
+    /// The request's own headers over the user's, of which it may have `removed` some.
+    /// `url` must be on the target's origin, since the user's headers go with it.
+    pub fn new(mut url: Url, mut headers: HeaderMap, head: &RequestHead, removed: &[String]) -> Self {
+        for name in removed.iter().filter_map(|name| name.parse::<HeaderName>().ok()) {
+            // A name and password in the URL would become this header.
+            if name == AUTHORIZATION {
+                let _ = url.set_username("").and(url.set_password(None));
+            }
+            headers.remove(name);
+        }
+        for (name, value) in &head.headers.0 {
+            if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), HeaderValue::from_bytes(value.as_bytes())) {
+                headers.insert(name, value);
+            }
+        }
+        Self { url, headers }
+    }
+}
 
 /// One client, with TCP connections of its own.
 pub struct Http {
@@ -45,11 +71,10 @@ impl Http {
         Ok(Self { settings, throttle, tap, title_case, lower_case: OnceCell::new(), open: Rc::default() })
     }
 
-    /// `url` must be on the target's origin, since the user's headers go with it.
     pub fn send(
         &self,
         send: SendId,
-        url: Url,
+        Envelope { url, headers }: Envelope,
         head: &RequestHead,
         body: Vec<u8>,
         permit: Option<OwnedSemaphorePermit>,
@@ -57,12 +82,6 @@ impl Http {
         let lower_case =
             || self.lower_case.get_or_init(|| client(&self.settings, false).unwrap_or(self.title_case.clone()));
         let client = if head.lower_case { lower_case() } else { &self.title_case };
-        let mut headers = self.settings.current_headers();
-        for (name, value) in &head.headers.0 {
-            if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), HeaderValue::from_bytes(value.as_bytes())) {
-                headers.insert(name, value);
-            }
-        }
         let method = head.method.parse().unwrap_or(Method::POST);
         let request = client.request(method.clone(), url).headers(headers);
         let request = if method == Method::POST { request.body(body) } else { request };

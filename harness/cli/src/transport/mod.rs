@@ -10,7 +10,7 @@ mod stdio;
 mod tap;
 mod throttle;
 
-pub use http::{Http, USER_AGENT, builder, cause, fields, head_of};
+pub use http::{Envelope, Http, USER_AGENT, builder, cause, fields, head_of};
 pub use hub::Hub;
 pub use intake::Limit;
 pub use process::{Launch, Process};

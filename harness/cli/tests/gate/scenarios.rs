@@ -110,3 +110,35 @@ fn a_rest_that_the_server_asks_for_is_not_held_against_it() {
         project.run(&run, status, &[said]);
     }
 }
+
+#[test]
+fn a_null_header_keeps_the_users_credentials_back() {
+    let (project, server) = (Project::new(), Mock::start());
+    let step = format!("{{{CALL}, headers: {{authorization: null, X-Step: bare}}}}");
+    project.write("a.yaml", format!("name: a\nsteps: [{step}]"));
+    let url = server.url.replace("//", "//desk:tide-pool-4712@");
+    project.run(&format!("run --case a.yaml --only 'robustness/*' --header 'Authorization: Desk 4711' {url}"), 0, &[]);
+    let heads = server.heads();
+    let is_signed_in = |head: &String| head.contains("Authorization");
+    assert_eq!(Vec::from_iter(heads.iter().filter(|it| it.contains("X-Step")).map(is_signed_in)), [false]);
+    assert!(is_signed_in(&heads[0]));
+}
+
+#[test]
+fn a_case_with_a_withheld_step_is_not_exercised() {
+    let (project, server) = (Project::new(), Mock::start());
+    let unmet = "request: tools/call, params: {name: second}, expect: {error: {}}";
+    let cases = format!(
+        "name: a\nsteps: [{{{CALL}, expect: {{result: {{}}}}}}]\n---\nname: b\nsteps: [{{{CALL}}}, {{{unmet}}}]"
+    );
+    project.write("a.yaml", cases);
+    project.run(
+        &format!("run --case a.yaml --only 'robustness/*' --deny-tool first --json out.json {}", server.url),
+        0,
+        &[],
+    );
+    let report = mcp_assay_reports::read(&project.read("out.json")).unwrap();
+    let outcomes = report.results().filter(|it| it.area() == "case").map(|it| it.outcome.name());
+    assert_eq!(Vec::from_iter(outcomes), ["not-exercised"; 2]);
+    assert!(!server.was_called("second"));
+}

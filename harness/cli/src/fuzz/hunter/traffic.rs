@@ -46,7 +46,7 @@ impl Hunter {
         for (index, step) in episode.steps.iter().enumerate() {
             let params = step.params.as_ref().and_then(|params| Variables::default().fill(params).ok());
             let message = client.request(step.request.as_deref().unwrap_or_default(), params);
-            let Some(send) = client.send(Body::Json(message).into()).await else { continue };
+            let Ok(send) = client.send(Body::Json(message).into()).await else { continue };
             let flight = Flight { send, episode: episode.clone(), step: index, sent: self.server.hub.now() };
             if is_background { self.late.push(flight) } else { self.window.push_back(flight) }
         }
@@ -151,7 +151,7 @@ impl Hunter {
         client.check_alive().map_err(|_| Spent)?;
         let method =
             client.list_method().filter(|_| self.server.ignores_ping.get()).unwrap_or(client.cheapest_method());
-        let (send, sent) = (client.send(client.fence_request(method)).await.ok_or(Spent)?, self.server.hub.now());
+        let (send, sent) = (client.send(client.fence_request(method)).await.map_err(|_| Spent)?, self.server.hub.now());
         let mut waited = Duration::ZERO;
         loop {
             let heard = client.tap.state().last_reply;

@@ -15,13 +15,14 @@ use mcp_assay_core::{
     protocol::{INVENTED, header},
 };
 use mcp_assay_spec::Revision;
-use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use reqwest::header::AUTHORIZATION;
 use serde_json::{Value, json};
 
 use super::{lane::Lane, negotiate::Agreement, survey::Survey};
 use crate::{
     auth::{discovery::Discovery, issuer::Claims, web},
     client::{Body, Client, Draft, Server, client_info},
+    transport::Envelope,
 };
 
 /// Whether the server turned away all that was sent to it.
@@ -242,7 +243,8 @@ impl Auditor<'_> {
 
     async fn send(&mut self, purpose: Purpose, draft: &Draft, credential: &Credential) -> Option<Probe> {
         let (settings, mut draft) = (&self.client.server.settings, draft.clone());
-        let mut request = Value::Null;
+        let (mut request, mut removed) = (Value::Null, draft.removed_headers());
+        removed.push(AUTHORIZATION.to_string());
         if let Body::Json(message) = &mut draft.body {
             message.get_mut("id").into_iter().for_each(|id| *id = self.client.fresh_id());
             request = message.clone();
@@ -256,12 +258,8 @@ impl Auditor<'_> {
         } else {
             self.client.vetted(draft).await?
         };
-        let (head, mut url, mut headers) =
-            (outgoing.http?, self.discovery.audit.endpoint.clone(), settings.headers.clone());
-        headers.remove(AUTHORIZATION);
-        for (name, value) in &head.headers.0 {
-            headers.insert(name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(value.as_bytes()).ok()?);
-        }
+        let (head, endpoint) = (outgoing.http?, self.discovery.audit.endpoint.clone());
+        let Envelope { mut url, mut headers } = Envelope::new(endpoint, settings.headers.clone(), &head, &removed);
         let mut sent = head.method.clone();
         match credential {
             Credential::Nothing => sent += " without a token",

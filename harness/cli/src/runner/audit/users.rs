@@ -42,7 +42,7 @@ impl Auditor<'_> {
     async fn request_state(&mut self, second: &Claims) -> Option<()> {
         let (client, asking) = (self.client, self.survey.pick(1, |it| it.succeeded && it.asks.len() == 1));
         let call = asking.first()?;
-        let send = client.ask(self.request(&call.method, call.params.clone())).await.ok()??;
+        let send = client.ask(self.request(&call.method, call.params.clone())).await.ok()?.ok()?;
         let params = client.look(send, |it| retry_params(it, Answer::Accept, &client.server))??;
         params.get("requestState")?;
         self.probe_as(second, OthersState, &self.request(&call.method, params)).await.map(drop)

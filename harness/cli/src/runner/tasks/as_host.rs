@@ -135,7 +135,7 @@ impl Host<'_> {
         if !is_attentive {
             // A server that stirs only now has been waiting for this.
             for task in self.neglected().into_iter().filter(|it| task::is_terminal(it) && !self.is_settled(call)) {
-                client.send(Draft::notification("notifications/tasks/status", Some(task))).await;
+                let _ = client.send(Draft::notification("notifications/tasks/status", Some(task))).await;
             }
             self.serve(course, PROMPTLY, is_over).await?;
             client.fence().await?;
@@ -159,7 +159,7 @@ impl Host<'_> {
     async fn call_off(&mut self, call: SendId) -> Result<(), Lost> {
         let client = self.flow.client;
         if !self.is_settled(call) {
-            client.cancel(call).await;
+            let _ = client.cancel(call).await;
             self.serve(Course::NeverEnds, PROMPTLY, |host| host.neglected().is_empty() && host.waiting.is_empty())
                 .await?;
             client.tap.feed(EventKind::Abandoned { send: call });
@@ -202,7 +202,7 @@ impl Host<'_> {
 
     async fn call(&self, params: &Value) -> Option<SendId> {
         let client = self.flow.client;
-        client.send(Body::Json(client.request("tools/call", Some(params.clone()))).into()).await
+        client.send(Body::Json(client.request("tools/call", Some(params.clone()))).into()).await.ok()
     }
 
     fn is_settled(&self, call: SendId) -> bool {

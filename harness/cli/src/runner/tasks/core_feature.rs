@@ -100,7 +100,7 @@ impl Flow<'_> {
         let (client, hub) = (self.client, &self.client.tap.hub);
         client.answering.set(Answer::Hold);
         let fetch = client.request("tasks/result", Some(json!({"taskId": id})));
-        let Some(fetch) = client.send(Body::Json(fetch).into()).await else { return Ok(false) };
+        let Ok(fetch) = client.send(Body::Json(fetch).into()).await else { return Ok(false) };
         let is_fetched = |ledger: &Ledger| ledger.exchange(fetch).is_none_or(|it| it.fate.is_some());
         let deadline = hub.now() + client.server.settings.timeout;
         let has_ended = loop {

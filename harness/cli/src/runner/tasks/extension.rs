@@ -69,7 +69,7 @@ impl Flow<'_> {
     /// The id of the task that a call became, after any rounds of questions.
     async fn create(&self, call: &Value) -> Result<Option<Value>, Lost> {
         let Some(first) = self.ask("tools/call", self.declaring(call.clone())).await? else { return Ok(None) };
-        let last = follow_up(self.client, first, Retry::Faithful).await?.pop().unwrap_or(first);
+        let last = follow_up(self.client, first, Retry::Faithful).await?.sends.pop().unwrap_or(first);
         Ok(self.handle_of(Some(last)).map(|mut task| task["taskId"].take()))
     }
 
@@ -142,7 +142,7 @@ impl Flow<'_> {
             let get = self.client.request("tasks/get", Some(self.declaring(naming("tasks/get", id))));
             let mut draft = Draft::from(Body::Json(get));
             draft.headers.insert(header::NAME.into(), invented_id());
-            self.client.ask(draft).await?;
+            let _ = self.client.ask(draft).await?;
         }
         Ok(())
     }
@@ -153,7 +153,7 @@ impl Flow<'_> {
 
     async fn stop_listening(&self, listen: Option<SendId>) {
         if let Some(send) = listen.filter(|send| self.client.look(*send, |it| it.fate.is_none()) == Some(true)) {
-            self.client.cancel(send).await;
+            let _ = self.client.cancel(send).await;
             self.client.tap.feed(EventKind::Abandoned { send });
         }
     }

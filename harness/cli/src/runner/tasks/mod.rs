@@ -84,7 +84,7 @@ fn takes_tasks(tool: &Value) -> bool {
 
 impl Flow<'_> {
     async fn ask(&self, method: &str, params: Value) -> Result<Option<SendId>, Lost> {
-        self.client.ask(Body::Json(self.client.request(method, Some(params))).into()).await
+        Ok(self.client.ask(Body::Json(self.client.request(method, Some(params))).into()).await?.ok())
     }
 
     /// Null for a request that was withheld or refused.
