@@ -88,6 +88,7 @@ pub(crate) fn eras(report: &Report, target: &str) -> String {
         let accepted = phrase::list(offers.iter().filter(|it| it.accepted).map(|it| &it.revision), usize::MAX);
         match (offers.is_empty(), accepted.is_empty()) {
             (true, _) => format!("{clients} were not tried"),
+            (_, true) if offers.iter().any(|it| it.unreached) => format!("{clients} could not be tried"),
             (_, true) => format!("{clients} cannot connect"),
             _ => format!("{clients} can connect ({accepted})"),
         }

@@ -52,6 +52,9 @@ pub struct Offer {
     pub target: String,
     pub revision: String,
     pub accepted: bool,
+    /// The offer did not reach the server, so it may yet speak this revision.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unreached: bool,
     /// How it was refused, such as `offers 2025-06-18 instead`.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub detail: String,

@@ -12,6 +12,7 @@ mod fleet;
 mod fuzz;
 mod options;
 mod own_rules;
+mod pinned;
 mod platform;
 mod proxy;
 mod rerun;

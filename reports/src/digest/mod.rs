@@ -108,7 +108,12 @@ pub fn revision_tables(report: &Report) -> IndexMap<&str, Vec<&Offer>> {
 }
 
 pub fn answer(offer: &Offer) -> String {
-    phrase::join(&[if offer.accepted { "accepted" } else { "refused" }, &offer.detail], ": ")
+    let word = match (offer.accepted, offer.unreached) {
+        (true, _) => "accepted",
+        (_, true) => "not reached",
+        _ => "refused",
+    };
+    phrase::join(&[word, &offer.detail], ": ")
 }
 
 /// The report's errors, and one more if nothing was tested and none says why: formats that have no

@@ -160,6 +160,7 @@ pub fn typical() -> Report {
             target: runs[0].target.clone(),
             revision: revision.into(),
             accepted: detail.is_empty(),
+            unreached: false,
             detail: detail.into(),
         },
     );

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use mcp_assay_reports::{Offer, Outcome, Report, RuleResult, Run, list};
+use mcp_assay_reports::{Outcome, Report, RuleResult, Run, list};
 
 use super::{
     Gate,
     file::{Baseline, Coverage, Place},
 };
-use crate::{options::Options, own_rules};
+use crate::{options::Options, own_rules, pinned};
 
 const COVERAGE_RULE: &str = "baseline/coverage";
 const NAMED: usize = 5;
@@ -78,27 +78,32 @@ pub fn compare(gate: &Gate, baseline: &Baseline, run: &mut Run) {
     }
 }
 
-/// The refused offer of a revision that has coverage.
-fn refusal<'a>(gate: &Gate, recorded: &Coverage, report: &'a Report) -> Option<(&'a Offer, usize)> {
+/// The index of a run on the server that this coverage was recorded for.
+fn run_of_its_server(gate: &Gate, recorded: &Coverage, report: &Report) -> Option<usize> {
     let is_its_server = |run: &Run| {
         Place { revision: recorded.revision.as_str(), ..Place::of(run, gate.options) } == recorded.place()
             && gate.is_whole(run)
     };
-    let index = report.runs.iter().position(is_its_server).filter(|_| gate.command == "check")?;
-    let mut offers = report.revisions.iter().filter(|it| it.target == report.runs[index].target && !it.accepted);
-    Some((offers.find(|offer| offer.revision == recorded.revision.as_str())?, index))
+    report.runs.iter().position(is_its_server).filter(|_| gate.command == "check")
 }
 
 pub fn compare_revisions(gate: &Gate, baseline: &Baseline, report: &mut Report) {
     for recorded in &baseline.coverage {
-        if let Some((offer, index)) = refusal(gate, recorded, report) {
+        let Some(index) = run_of_its_server(gate, recorded, report) else { continue };
+        let target = report.runs[index].target.clone();
+        if let Some(offer) = pinned::refusal(report, &target, recorded.revision) {
             let cause = format!("the server no longer speaks {}: {}", offer.revision, offer.detail);
             let result = loss(format!("revision {}", offer.revision), "a run at that revision".to_owned(), &cause);
             report.runs[index].results.push(result);
         }
+        let error = pinned::unreached(report, &target, recorded.revision);
+        report.errors.extend(error);
     }
 }
 
 pub fn forget_revisions(gate: &Gate, baseline: &mut Baseline, report: &Report) {
-    baseline.coverage.retain(|recorded| refusal(gate, recorded, report).is_none());
+    baseline.coverage.retain(|recorded| {
+        let run = run_of_its_server(gate, recorded, report).map(|index| &report.runs[index]);
+        run.is_none_or(|run| pinned::refusal(report, &run.target, recorded.revision).is_none())
+    });
 }

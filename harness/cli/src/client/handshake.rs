@@ -28,6 +28,8 @@ pub enum Greeting {
     Refused(String),
     /// Nothing at the URL takes a POST, as with HTTP+SSE.
     NoEndpoint(String),
+    /// The request did not get through, which says nothing of what the server speaks.
+    Unreached(String),
     Failed(String),
 }
 
@@ -163,7 +165,7 @@ impl Client {
             return Greeting::NoEndpoint("the URL opens an event stream".to_owned());
         }
         if let Some(failure) = self.server.failure.get() {
-            return Greeting::Failed(failure.clone());
+            return Greeting::Unreached(failure.clone());
         }
         self.give_up(How::Stuck(self.start_patience())).await;
         let state = self.tap.state();
@@ -218,7 +220,10 @@ fn read_greeting(
             "the server wants credentials (HTTP status {status}), so nothing behind its authorization was tested\n{}",
             crate::auth::advice(settings)
         )),
-        (_, Some(429), _) => Greeting::Failed("the server is rate limiting us (HTTP status 429)".to_owned()),
+        (_, Some(429), _) => Greeting::Unreached("the server is rate limiting us (HTTP status 429)".to_owned()),
+        (_, Some(status @ (408 | 502..=504)), _) => {
+            Greeting::Unreached(format!("the server is unavailable (HTTP status {status})"))
+        }
         _ if first.code().is_some() && !matches!(first.status(), Some(404 | 405)) => Greeting::Refused(refusal),
         _ if first.code() == Some(code::METHOD_NOT_FOUND) => Greeting::Refused(refusal),
         (_, Some(300..400), _) => Greeting::Failed(format!(
@@ -235,7 +240,7 @@ fn read_greeting(
         (_, None, Some((StreamEnd::Broken(why), _))) if why.contains("certificate") => Greeting::Failed(format!(
             "the server's certificate is not accepted: {why}\nFor a private authority, pass --ca-cert FILE."
         )),
-        (_, None, Some((StreamEnd::Broken(why), _))) => Greeting::Failed(format!("cannot connect: {why}")),
+        (_, None, Some((StreamEnd::Broken(why), _))) => Greeting::Unreached(format!("cannot connect: {why}")),
         _ if first.reply().is_some() => {
             Greeting::Failed(format!("{} got a reply that is neither a result nor an error", first.method()))
         }

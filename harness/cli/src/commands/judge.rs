@@ -169,7 +169,7 @@ impl Recording<'_> {
                     target: target.clone(),
                     revision: revision.to_string(),
                     accepted: true,
-                    detail: String::new(),
+                    ..Offer::default()
                 };
                 if !run.accepted || !(is_wanted || wanted.is_empty()) {
                     continue;

@@ -8,6 +8,7 @@ use super::{Status, UsageError, output, supervision::supervised};
 use crate::{
     console, files,
     options::Options,
+    pinned::{refusal, unreached},
     runner,
     settings::Settings,
     snapshot::{
@@ -45,12 +46,14 @@ pub fn snapshot(Arguments { file, update, accept, options }: Arguments) -> Resul
         Ok(found) => found,
         Err(interrupted) => return Ok(interrupted),
     };
+    let target = settings.label();
+    let error = pinned.revisions.keys().find_map(|it| unreached(&report, &target, *it));
+    report.errors.extend(error);
     if !report.errors.is_empty() {
         return output::publish(&Report { runs: Vec::new(), ..report }, &shown);
     }
     let surfaces = offered.iter().map(|it| (it.revision, surface::of(it, &settings.secrets)));
-    let refusals = || report.revisions.iter().filter(|offer| !offer.accepted);
-    let lost = pinned.revisions.extract_if(.., |revision, _| refusals().any(|it| it.revision == revision.as_str()));
+    let lost = pinned.revisions.extract_if(.., |revision, _| refusal(&report, &target, *revision).is_some());
     let lost: Vec<_> = lost.map(|(revision, _)| revision).collect();
     if update {
         pinned.revisions.extend(surfaces);

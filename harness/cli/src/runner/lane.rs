@@ -154,7 +154,9 @@ impl Lane {
                 return Ok(client);
             }
             Greeting::Accepted(other) => format!("the server now offers {other} in place of {}", self.revision),
-            Greeting::Refused(why) | Greeting::NoEndpoint(why) | Greeting::Failed(why) => why,
+            Greeting::Refused(why) | Greeting::NoEndpoint(why) | Greeting::Unreached(why) | Greeting::Failed(why) => {
+                why
+            }
         };
         client.close().await;
         Err(Unopened(problem))

@@ -26,7 +26,7 @@ use mcp_assay_spec::Revision;
 pub use surface::{Offered, describe, surface};
 
 use self::{
-    negotiate::{Agreement, Offers},
+    negotiate::{Agreement, Offers, Reception},
     play::Played,
 };
 use crate::{
@@ -92,11 +92,20 @@ pub fn report(
     let settings = &server.settings;
     let target = settings.label();
     let mask = |text: &str| settings.secrets.mask(text).into_owned();
-    let offer = |(revision, refusal): (Revision, Option<String>)| Offer {
+    for (offered, reception) in &offers {
+        if let (Reception::Unreached(why), Some((revision, _))) = (reception, tested.first()) {
+            server.note(*revision, format!("{offered} was not tested, since its offer did not get through: {why}"));
+        }
+    }
+    let offer = |(revision, reception): (Revision, Reception)| Offer {
         target: target.clone(),
         revision: revision.to_string(),
-        accepted: refusal.is_none(),
-        detail: mask(&refusal.unwrap_or_default()),
+        accepted: reception == Reception::Accepted,
+        unreached: matches!(reception, Reception::Unreached(_)),
+        detail: match reception {
+            Reception::Accepted => String::new(),
+            Reception::Refused(why) | Reception::Unreached(why) => mask(&why),
+        },
     };
     let failure = server.failure.get().map(|message| TargetError { target: target.clone(), message: mask(message) });
     Report {

@@ -24,8 +24,15 @@ pub struct Agreement {
     pub client: Option<Rc<Client>>,
 }
 
-/// Each revision that was offered, with how it was refused.
-pub type Offers = Vec<(Revision, Option<String>)>;
+/// How an offer was taken, the most telling first.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reception {
+    Accepted,
+    Refused(String),
+    Unreached(String),
+}
+
+pub type Offers = Vec<(Revision, Reception)>;
 
 struct Attempt {
     greeting: Greeting,
@@ -39,13 +46,15 @@ impl Attempt {
     }
 
     fn has_failed(&self) -> bool {
-        matches!(self.greeting, Greeting::Failed(_))
+        matches!(self.greeting, Greeting::Failed(_) | Greeting::Unreached(_))
     }
 
     fn refusal(&self) -> String {
         match &self.greeting {
             Greeting::Accepted(version) => format!("offers {version} instead"),
-            Greeting::Refused(why) | Greeting::NoEndpoint(why) | Greeting::Failed(why) => why.clone(),
+            Greeting::Refused(why) | Greeting::NoEndpoint(why) | Greeting::Unreached(why) | Greeting::Failed(why) => {
+                why.clone()
+            }
         }
     }
 
@@ -82,7 +91,7 @@ pub async fn negotiate(server: &Rc<Server>) -> Result<(Vec<Agreement>, Offers), 
         over_sse.close().await;
         // The transport is there but broken, which its rules can say.
         if server.transport.get() == Transport::Sse
-            && matches!(handshake.greeting, Greeting::Failed(_) | Greeting::NoEndpoint(_))
+            && (handshake.has_failed() || matches!(handshake.greeting, Greeting::NoEndpoint(_)))
         {
             let _ = server.failure.set(handshake.refusal());
             handshake.close().await;
@@ -116,9 +125,12 @@ async fn conclude(
     for (offered, mut attempt) in attempts {
         let agreed = attempt.revision().filter(|it| is_free || named.contains(it));
         if attempt.revision() != Some(offered) && (is_free || named.contains(&offered)) {
-            offers.push((offered, Some(attempt.refusal().lines().next().unwrap_or_default().to_owned())));
+            let why = attempt.refusal().lines().next().unwrap_or_default().to_owned();
+            let is_unreached = matches!(attempt.greeting, Greeting::Unreached(_));
+            offers.push((offered, if is_unreached { Reception::Unreached(why) } else { Reception::Refused(why) }));
             // The handshake comes last, and its story is the one that most users can act on.
             problem = Some(match &attempt.greeting {
+                Greeting::Unreached(why) => why.clone(),
                 Greeting::Failed(why) | Greeting::NoEndpoint(why)
                     if !offered.is_stateless() || server.start_time.get().is_none() =>
                 {
@@ -130,13 +142,13 @@ async fn conclude(
         }
         match agreed.filter(|revision| !agreements.iter().any(|it| it.revision == *revision)) {
             Some(revision) => {
-                offers.push((revision, None));
+                offers.push((revision, Reception::Accepted));
                 agreements.push(Agreement { revision, client: attempt.client.take() });
             }
             None => unused.push(attempt),
         }
     }
-    offers.sort_by_key(|(revision, refusal)| (*revision, refusal.is_some()));
+    offers.sort();
     offers.dedup_by_key(|(revision, _)| *revision);
     join_all(unused.iter_mut().map(Attempt::close)).await;
     let lacks_a_named_one = named.iter().any(|revision| !agreements.iter().any(|it| it.revision == *revision));
@@ -174,11 +186,12 @@ async fn both_eras(server: &Rc<Server>, offer: Revision, tries_stateless: bool) 
     )
     .await;
     if server.transport.get() != Transport::Stdio {
-        // The probe may have ended a server that we started.
+        // The probe may have ended a server that we started, which is its way of refusing.
         if stateless.has_failed()
             && server.process().is_some_and(|it| it.exit().is_some())
             && server.restart().await.is_ok()
         {
+            stateless.greeting = Greeting::Failed(stateless.refusal());
             handshake.close().await;
             handshake = offer_handshake(server, offer, true).await;
         }

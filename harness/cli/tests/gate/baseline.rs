@@ -101,3 +101,14 @@ fn shards_of_a_fuzzing_job_send_different_inputs() {
     };
     assert_ne!(seed_of("1/2"), seed_of("2/2"));
 }
+
+#[test]
+fn a_revision_that_was_not_reached_keeps_its_coverage() {
+    let (project, server) = (Project::new(), Mock::start());
+    server.set("/refusal", json!({"method": "server/discover", "status": "503 -"}));
+    let check = format!("check --only tools/input-schema-valid {}", server.url);
+    project.run(&check, 0, &["2026-07-28 was not tested", "HTTP status 503"]);
+    project.write(FILE, "format = 1\n[[coverage]]\nrevision = '2026-07-28'\ntransport = 'http'\n");
+    project.run(&format!("{check} --update-baseline"), 3, &["2026-07-28 is on record"]);
+    assert!(project.read(FILE).contains("2026-07-28"));
+}

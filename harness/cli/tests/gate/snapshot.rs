@@ -60,3 +60,16 @@ fn a_newer_revision_does_not_hide_drift() {
     server.set("/tools", json!([tool("first")]));
     project.run("snapshot --accept compatible", 1, &["fail[snapshot/breaking]: tool second"]);
 }
+
+#[test]
+fn a_revision_that_was_not_reached_is_not_lost() {
+    let (project, server) = pinned();
+    let file = "mcp-assay-snapshot.json";
+    let before = project.read(file).replace("2025-11-25", "2026-07-28");
+    project.write(file, &before);
+    server.set("/refusal", json!({"method": "server/discover", "status": "503 -"}));
+    for command in ["snapshot", "snapshot --update"] {
+        project.run(command, 3, &["2026-07-28 is on record, and could not be tested"]);
+    }
+    assert_eq!(project.read(file), before);
+}
