@@ -67,6 +67,8 @@ fn add_new<T: PartialEq>(items: &mut Vec<T>, more: Vec<T>) {
 fn merge_runs(mut run: Run, other: Run) -> Run {
     run.messages_sent = run.messages_sent.saturating_add(other.messages_sent);
     add_new(&mut run.notes, other.notes);
+    run.cut_short |= other.cut_short;
+    add_new(&mut run.sampled, other.sampled);
     add_new(&mut run.replayed, other.replayed);
     add_new(&mut run.tools_called, other.tools_called);
     add_new(&mut run.tools_left_alone, other.tools_left_alone);

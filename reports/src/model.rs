@@ -87,6 +87,12 @@ pub struct Run {
     pub tools_left_alone: Vec<ToolLeftAlone>,
     /// What was sampled, skipped or cut short by one of our own limits.
     pub notes: Vec<String>,
+    /// Part of the work was not done, so a finding that is missing may still be there.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cut_short: bool,
+    /// The kinds of item of which only a sample was used: `tool`, `resource`, `template` or `prompt`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sampled: Vec<String>,
     /// The saved cases of fuzz findings that were run again, by path.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replayed: Vec<String>,

@@ -23,20 +23,31 @@ fn loss(subject: String, expected: String, cause: &str) -> RuleResult {
     RuleResult::failure(COVERAGE_RULE, subject, requirement, expected, actual)
 }
 
+/// Whether a tool may have gone uncalled for a limit of ours, and not for a change in the server.
+fn was_passed_over(name: &str, run: &Run) -> bool {
+    let is_sampled = run.sampled.iter().any(|it| it == "tool");
+    (run.cut_short || is_sampled) && run.tools_left_alone.iter().all(|tool| tool.name != name)
+}
+
 pub fn record(gate: &Gate, baseline: &mut Baseline, run: &Run) {
     let place = Place::of(run, gate.options);
     let Some((revision, transport)) = place.parsed().filter(|_| gate.command == "check") else { return };
     let earlier = baseline.coverage.extract_if(.., |it| it.place() == place).last();
-    let mut rules = earlier.map(|it| it.rules).unwrap_or_default();
-    // Under --only, the rules that were not judged keep their place.
-    rules.retain(|rule| !gate.options.only.is_empty() && run.results.iter().all(|result| result.rule != *rule));
+    let (mut rules, mut tools) = earlier.map(|it| (it.rules, it.tools)).unwrap_or_default();
+    // What was not tried keeps its place: under --only, or in a run that was cut short.
+    rules.retain(|rule| match run.results.iter().find(|result| result.rule == *rule) {
+        Some(result) => run.cut_short && result.outcome == Outcome::NotExercised,
+        None => !gate.options.only.is_empty(),
+    });
+    tools.retain(|name| was_passed_over(name, run));
+    tools.extend(run.tools_called.iter().cloned());
     rules.extend(run.results.iter().filter(|it| it.outcome.was_exercised()).map(|it| it.rule.clone()));
     baseline.coverage.push(Coverage {
         server: place.server.to_owned(),
         revision,
         transport,
         denied: denied(gate.options),
-        tools: run.tools_called.iter().cloned().collect(),
+        tools,
         rules,
     });
 }
@@ -46,11 +57,10 @@ pub fn compare(gate: &Gate, baseline: &Baseline, run: &mut Run) {
     let recorded = baseline.coverage.iter().find(|it| it.place() == Place::of(run, gate.options));
     let Some(recorded) = recorded.filter(|_| gate.command == "check") else { return };
     let is_narrowed = !denied(gate.options).is_subset(&recorded.denied);
-    let uncalled = recorded.tools.iter().filter(|name| !run.tools_called.contains(name)).map(|name| {
-        match run.tools_left_alone.iter().find(|tool| tool.name == *name) {
-            Some(tool) => format!("{name} ({})", tool.reason),
-            None => name.clone(),
-        }
+    let uncalled = recorded.tools.iter().filter(|name| !run.tools_called.contains(name) && !was_passed_over(name, run));
+    let uncalled = uncalled.map(|name| match run.tools_left_alone.iter().find(|tool| tool.name == *name) {
+        Some(tool) => format!("{name} ({})", tool.reason),
+        None => name.clone(),
     });
     let uncalled = list(uncalled.collect::<Vec<_>>(), NAMED);
     let mut causes = std::collections::BTreeMap::<_, Vec<_>>::new();
@@ -82,7 +92,7 @@ pub fn compare(gate: &Gate, baseline: &Baseline, run: &mut Run) {
 fn run_of_its_server(gate: &Gate, recorded: &Coverage, report: &Report) -> Option<usize> {
     let is_its_server = |run: &Run| {
         Place { revision: recorded.revision.as_str(), ..Place::of(run, gate.options) } == recorded.place()
-            && gate.is_whole(run)
+            && gate.is_finished(run)
     };
     report.runs.iter().position(is_its_server).filter(|_| gate.command == "check")
 }

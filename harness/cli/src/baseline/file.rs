@@ -51,6 +51,9 @@ pub struct Entry {
     /// A digest of that case's steps, which is what identifies the finding.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub steps: String,
+    /// How many findings the subject `(others)` stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
     /// It was found without using its subject, so a run that leaves that alone still judges it.
     #[serde(default, rename = "left-alone", skip_serializing_if = "std::ops::Not::not")]
     pub left_alone: bool,

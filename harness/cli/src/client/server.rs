@@ -82,6 +82,9 @@ pub struct Activity {
     pub sent: u64,
     pub tools_called: BTreeSet<String>,
     pub notes: BTreeSet<String>,
+    pub is_cut_short: bool,
+    /// The nouns of the lists of which only a sample was used.
+    pub sampled: BTreeSet<&'static str>,
 }
 
 impl Server {
@@ -115,6 +118,12 @@ impl Server {
     pub fn note(&self, revision: Revision, note: impl AsRef<str>) {
         let note = shorten(&self.settings.secrets.mask(note.as_ref()), 400);
         self.activity.borrow_mut()[revision as usize].notes.insert(note);
+    }
+
+    /// Notes work that was not done, so that nobody takes a missing finding for a fixed one.
+    pub fn cut_short(&self, revision: Revision, note: impl AsRef<str>) {
+        self.note(revision, note);
+        self.activity.borrow_mut()[revision as usize].is_cut_short = true;
     }
 
     pub fn current_url(&self) -> Option<Url> {

@@ -269,7 +269,7 @@ impl Lane {
         self.confirmations += 1;
         let is_too_dear = server.has_confirmed.replace(true) && server.hub.allowance.is_low() && !suspect.has_exited();
         if self.confirmations > MAX_CONFIRMATIONS || is_too_dear || server.failure.get().is_some() {
-            server.note(self.revision, "the server failed so often that not every failure was confirmed");
+            server.cut_short(self.revision, "the server failed so often that not every failure was confirmed");
             return Ok(());
         }
         if is_shared && was_lost && server.settings.launch.is_none() && !self.is_reachable(suspect).await {

@@ -137,19 +137,19 @@ fn note_limits(server: &Server, revision: Revision) {
     let (ledger, allowance) = (server.hub.ledger(), &server.hub.allowance);
     let connections = || ledger.connections().filter(|it| it.revision == revision);
     for why in connections().filter_map(|it| it.dismissal()).filter(|why| *why != Limit::Allowance.to_string()) {
-        server.note(revision, format!("{why}, so we ended that connection"));
+        server.cut_short(revision, format!("{why}, so we ended that connection"));
     }
     if connections().any(|it| it.frame_dropped.is_some()) {
-        server.note(revision, format!("{}, so it was not judged", Limit::MessageSize));
+        server.cut_short(revision, format!("{}, so it was not judged", Limit::MessageSize));
     }
     if ledger.catalog(revision).is_overfull {
-        server.note(revision, OVERFULL);
+        server.cut_short(revision, OVERFULL);
     }
     ledger.catalog(revision).unusable_schemas().into_iter().for_each(|note| server.note(revision, note));
     if allowance.is_spent() {
-        server.note(revision, format!("{}, so some cases did not run", Limit::Allowance));
+        server.cut_short(revision, format!("{}, so some cases did not run", Limit::Allowance));
     } else if allowance.is_low() {
-        server.note(revision, "the time lost to the server came near our limit (--max-stall), so later waits were short, and silence was not judged");
+        server.cut_short(revision, "the time lost to the server came near our limit (--max-stall), so later waits were short, and silence was not judged");
     }
 }
 
@@ -185,6 +185,8 @@ fn summarize(server: &Server, revision: Revision, extra: Vec<RuleResult>, plan: 
         tools_called: activity.tools_called.iter().map(|name| mask(name)).collect(),
         tools_left_alone,
         notes: activity.notes.into_iter().collect(),
+        cut_short: activity.is_cut_short,
+        sampled: activity.sampled.into_iter().map(str::to_owned).collect(),
         replayed: Vec::new(),
         results,
     }

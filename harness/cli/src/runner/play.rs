@@ -346,7 +346,7 @@ impl<'a> Player<'a> {
         }
         hub.allowance.spend_waiting(started.0, hub.now());
         let note = format!("{method} went past our limit on pages, time (--timeout) or memory, so the rest is unread");
-        client.server.note(client.revision(), note);
+        client.server.cut_short(client.revision(), note);
         Ok(())
     }
 

@@ -126,8 +126,10 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
             Some(Unopened(why)) if index == 0 => {
                 drop(server.failure.set(format!("the server could not be tested to the end: {why}")))
             }
-            Some(Unopened(why)) => server
-                .note(revision, format!("{} cases did not run, for want of a connection: {why}", queue.cases.len())),
+            Some(Unopened(why)) => server.cut_short(
+                revision,
+                format!("{} cases did not run, for want of a connection: {why}", queue.cases.len()),
+            ),
             None => {}
         }
     }

@@ -1,6 +1,9 @@
 use serde_json::json;
 
-use crate::{mock::Mock, project::Project};
+use crate::{
+    mock::{Mock, tool},
+    project::Project,
+};
 
 const FILE: &str = "mcp-assay-baseline.toml";
 
@@ -111,4 +114,55 @@ fn a_revision_that_was_not_reached_keeps_its_coverage() {
     project.write(FILE, "format = 1\n[[coverage]]\nrevision = '2026-07-28'\ntransport = 'http'\n");
     project.run(&format!("{check} --update-baseline"), 3, &["2026-07-28 is on record"]);
     assert!(project.read(FILE).contains("2026-07-28"));
+}
+
+fn failure_of(rule: &str, subject: &str) -> String {
+    format!("[[finding]]\nrule = '{rule}'\nsubject = '{subject}'\nrevision = '2025-11-25'\ntransport = 'http'\n")
+}
+
+#[test]
+fn a_run_that_was_cut_short_adds_entries_and_drops_none() {
+    let (project, server) = (Project::new(), Mock::start());
+    server.set("/tools/1/inputSchema/properties/a/type", json!("text"));
+    project.write(FILE, format!("format = 1\n{}", failure_of("tools/input-schema-valid", "tool first")));
+    let check = format!("check --only tools/input-schema-valid --update-baseline {}", server.url);
+    // The list comes before the first call, whose silence then spends the allowance.
+    server.set("/result", json!("silence"));
+    project.run(&format!("{check} --timeout 1s --max-stall 1s"), 0, &["--max-stall", "1 added, 0 dropped"]);
+    server.set("/result", json!({"content": []}));
+    project.run(&check, 0, &["0 added, 1 dropped"]);
+}
+
+#[test]
+fn a_tool_beyond_the_sample_is_not_taken_for_fixed() {
+    let (project, server) = (Project::new(), Mock::start());
+    let plain = |index: usize| json!({"name": format!("t{index}"), "inputSchema": {"type": "object"}});
+    server.set("/tools", (0..101).map(plain).collect());
+    server.set("/pageSize", json!(101));
+    let rule = "schema/tools-call-result";
+    project.write(FILE, format!("format = 1\n{}{}", failure_of(rule, "tool t0"), failure_of(rule, "tool t99")));
+    let said = project.run(&format!("check --only {rule} --allow-tool '*' {}", server.url), 1, &["tool t0"]);
+    assert!(!server.was_called("t99") && !said.contains("tool t99"), "{said}");
+}
+
+#[test]
+fn the_entry_for_other_subjects_hides_no_new_one() {
+    let (project, server) = (Project::new(), Mock::start());
+    let list = |numbers: std::ops::Range<usize>| {
+        let faulty = |number| {
+            let mut tool = tool(&format!("t{number}"));
+            tool["inputSchema"]["properties"]["a"]["type"] = "text".into();
+            tool
+        };
+        server.set("/tools", numbers.map(faulty).collect());
+    };
+    server.set("/pageSize", json!(300));
+    let check = format!("check --only tools/input-schema-valid --deny-tool '*' {}", server.url);
+    list(1..203);
+    project.run(&format!("{check} --update-baseline"), 0, &["200 added"]);
+    list(1..204);
+    project.run(&check, 1, &["has 4 (others), and the baseline holds 3"]);
+    // The last tool with an entry of its own is pushed among the others.
+    list(0..202);
+    assert!(!project.run(&check, 1, &["tool t0"]).contains("baseline/stale"));
 }

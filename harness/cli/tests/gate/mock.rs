@@ -12,7 +12,7 @@ pub struct Mock {
     pub url: String,
     /// `name`, `capabilities`, `instructions`, `tools`, `pageSize`, and the `result` of every call.
     /// The names of the tools that were called collect under `called`, and the head of each request under `heads`.
-    /// A call is cut off if its `result` is null.
+    /// A call is cut off if its `result` is null, and gets no response if it is `silence`.
     /// `refusal` is a `method` and the HTTP `status` that it gets, which may have header lines after it.
     state: Arc<Mutex<Value>>,
 }
@@ -79,8 +79,10 @@ fn serve(mut stream: &TcpStream, state: &Mutex<Value>) -> Option<()> {
         _ if !request.is_object() => (400, String::new()),
         None => (202, String::new()),
         Some(id) => {
-            let (member, value) = match answer(&request, &mut state.lock().unwrap()) {
+            let answered = answer(&request, &mut state.lock().unwrap());
+            let (member, value) = match answered {
                 Ok(Value::Null) => return None,
+                Ok(result) if result == "silence" => return reader.read(&mut [0]).ok().map(drop),
                 Ok(result) => ("result", result),
                 Err(code) => ("error", json!({"code": code, "message": "Refused"})),
             };

@@ -114,15 +114,17 @@ impl<'a> Explorer<'a> {
     /// It ends early when the server's allowance runs low, which is then kept for the cases.
     fn sample(&self, list: List, most: usize) -> impl Iterator<Item = Value> + use<'a> {
         let ledger = self.server.hub.ledger();
-        let keys = self.sample_of(self.survey.keys(list), list.noun(), most);
+        let keys = self.sample_of(self.survey.keys(list), list, most);
         let items: Vec<_> =
             keys.iter().filter_map(|key| ledger.catalog(self.survey.revision).item(list, key)).collect();
         let allowance = &self.server.hub.allowance;
         items.into_iter().take_while(|_| !allowance.is_low())
     }
 
-    fn sample_of<T: Clone>(&self, items: &[T], noun: &str, most: usize) -> Vec<T> {
+    fn sample_of<T: Clone>(&self, items: &[T], list: List, most: usize) -> Vec<T> {
         if items.len() > most {
+            let noun = if list == List::Tools { "permitted tool" } else { list.noun() };
+            self.server.activity.borrow_mut()[self.survey.revision as usize].sampled.insert(list.noun());
             self.server.note(
                 self.survey.revision,
                 format!("{most} of {} {noun}s were sampled, spread over the list", items.len()),
@@ -204,7 +206,7 @@ impl<'a> Explorer<'a> {
 
     async fn tools(&mut self) -> Result<(), Unopened> {
         let revision = self.survey.revision;
-        let mut tools = self.sample_of(&self.permitted_tools(), "permitted tool", MAX_TOOLS);
+        let mut tools = self.sample_of(&self.permitted_tools(), List::Tools, MAX_TOOLS);
         // Tools that need no arguments go first, since their results hold values for the others.
         tools.sort_by_key(|(_, tool)| !elements(&tool.input.raw()["required"]).is_empty());
         let is_watched = tools.len() <= changes::MAX_WATCHED_TOOLS;
@@ -212,7 +214,7 @@ impl<'a> Explorer<'a> {
         let (started, mut unsuccessful) = (self.server.hub.now(), Vec::new());
         for (count, (name, tool)) in tools.iter().enumerate() {
             if self.server.hub.now() - started > TOOL_TIME || self.server.hub.allowance.is_low() {
-                self.server.note(
+                self.server.cut_short(
                     revision,
                     format!("{count} of {} permitted tools were called in the time allowed", tools.len()),
                 );
