@@ -9,12 +9,13 @@ use mcp_assay_core::{
     ledger::Flaw,
 };
 use mcp_assay_spec::Revision;
+use tokio::sync::RwLockWriteGuard;
 
 use super::{
     negotiate::BEFORE_INITIALIZED,
     play::{Job, Played},
 };
-use crate::client::{Client, Greeting, Server};
+use crate::client::{Client, Greeting, Lost, Server};
 
 const IMPOSSIBLE_VERSION: &str = "1900-01-01";
 /// Past this many, a lane's suspicions are no longer worth a process each.
@@ -261,32 +262,76 @@ impl Lane {
         Ok(suspect.has_exited())
     }
 
-    async fn confirm(&mut self, suspect: &Rc<Client>, was_lost: bool) -> Result<(), Unopened> {
+    /// For work that is no case, and that may be done twice. It is confirmed as a whole.
+    pub async fn run_flow(&mut self, flow: impl AsyncFn(&Client) -> Result<(), Lost>) -> Result<(), Unopened> {
         let server = self.server.clone();
-        let is_shared = suspect.transport != Transport::Stdio;
-        let _alone = if is_shared { Some(server.turn.write().await) } else { None };
-        let history = std::mem::take(&mut self.history);
+        let turn = server.turn.read().await;
+        let suspect = self.client().await?;
+        let suspicions = suspect.tap.state().suspicions;
+        let _ = flow(&suspect).await;
+        drop(turn);
+        if suspect.tap.state().dismissal().is_some() {
+            suspect.avoid_culprit();
+            return Ok(());
+        }
+        let was_lost = suspect.tap.state().loss().is_some();
+        if !was_lost && suspect.tap.state().suspicions == suspicions {
+            return Ok(());
+        }
+        let _alone = alone(&server).await;
+        if !self.may_confirm(&suspect, was_lost).await {
+            return Ok(());
+        }
+        if was_lost {
+            self.restart_if_shared().await?;
+        }
+        self.close().await;
+        let client = self.client().await?;
+        client.tap.feed(EventKind::Confirming(true));
+        let _ = flow(&client).await;
+        client.tap.feed(EventKind::Confirming(false));
+        self.recover(&client).await.map(drop)
+    }
+
+    async fn may_confirm(&mut self, suspect: &Client, was_lost: bool) -> bool {
         self.confirmations += 1;
+        let server = &self.server;
         let is_too_dear = server.has_confirmed.replace(true) && server.hub.allowance.is_low() && !suspect.has_exited();
         if self.confirmations > MAX_CONFIRMATIONS || is_too_dear || server.failure.get().is_some() {
             server.cut_short(self.revision, "the server failed so often that not every failure was confirmed");
-            return Ok(());
+            return false;
         }
-        if is_shared && was_lost && server.settings.launch.is_none() && !self.is_reachable(suspect).await {
+        // Only a URL has no command.
+        !was_lost || server.settings.launch.is_some() || self.is_reachable(suspect).await
+    }
+
+    /// On stdio each connection starts a process of its own.
+    async fn restart_if_shared(&self) -> Result<(), Unopened> {
+        if self.server.transport.get() != Transport::Stdio && self.server.settings.launch.is_some() {
+            self.server.restart().await.map_err(Unopened)?;
+        }
+        Ok(())
+    }
+
+    async fn confirm(&mut self, suspect: &Rc<Client>, was_lost: bool) -> Result<(), Unopened> {
+        let server = self.server.clone();
+        let _alone = alone(&server).await;
+        let history = std::mem::take(&mut self.history);
+        if !self.may_confirm(suspect, was_lost).await {
             return Ok(());
         }
         // Death can show one message late, and some faults need all that came before.
         let mut lengths = vec![1, history.len().min(2), history.len()];
         lengths.dedup();
         for length in lengths {
-            if is_shared && was_lost && server.settings.launch.is_some() {
-                server.restart().await.map_err(Unopened)?;
+            if was_lost {
+                self.restart_if_shared().await?;
             }
             if self.replay(&history[history.len() - length..]).await? {
                 return Ok(());
             }
         }
-        if was_lost && !is_shared {
+        if was_lost && suspect.transport == Transport::Stdio {
             let case = history.last().map_or("", |job| &job.case.name);
             server.note(
                 self.revision,
@@ -311,14 +356,18 @@ impl Lane {
         }
         client.tap.feed(EventKind::Confirming(false));
         self.history = jobs.to_vec();
+        let has_recurred = client.tap.state().confirmed > confirmed;
+        Ok(self.recover(&client).await? || has_recurred)
+    }
+
+    /// Says whether the server was lost while confirming. What it died of is then not sent again.
+    async fn recover(&self, client: &Client) -> Result<bool, Unopened> {
         if client.tap.state().loss().is_none() {
-            return Ok(client.tap.state().confirmed > confirmed);
+            return Ok(false);
         }
         let kind = self.server.hub.dispatcher().culprit(client.id()).and_then(|it| Client::kind_of_input(&it.request));
         self.server.lethal.borrow_mut().extend(kind);
-        if client.transport != Transport::Stdio && self.server.settings.launch.is_some() {
-            self.server.restart().await.map_err(Unopened)?;
-        }
+        self.restart_if_shared().await?;
         Ok(true)
     }
 
@@ -347,5 +396,38 @@ impl Lane {
         }
         let _ = server.failure.set(format!("the server went away during the run, so the rest was not tested: {why}"));
         false
+    }
+}
+
+/// Keeps other connections off a process that they share, so that what happens next is not their doing.
+async fn alone(server: &Server) -> Option<RwLockWriteGuard<'_, ()>> {
+    if server.transport.get() == Transport::Stdio { None } else { Some(server.turn.write().await) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use mcp_assay_core::event::{Ending, How};
+
+    use super::*;
+    use crate::client::tests::on_a_silent_server;
+
+    #[tokio::test]
+    async fn a_flow_shares_the_server_and_has_it_alone_to_confirm() {
+        on_a_silent_server(async |server| {
+            let rounds = RefCell::new(Vec::new());
+            let flow = async |client: &Client| {
+                let others_may_restart = server.turn.try_write().is_ok();
+                let others_may_send = server.turn.try_read().is_ok();
+                rounds.borrow_mut().push((client.tap.state().confirming, others_may_restart, others_may_send));
+                client.tap.feed(EventKind::Ended(Ending { how: How::Stuck(Duration::ZERO), stderr: String::new() }));
+                Err(Lost)
+            };
+            let mut lane = Lane::new(&server, Revision::NEWEST, Session::Unopened, Profile::Host);
+            assert!(lane.run_flow(flow).await.is_ok());
+            assert_eq!(rounds.take(), [(false, false, true), (true, false, false)]);
+        })
+        .await;
     }
 }

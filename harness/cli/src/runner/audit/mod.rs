@@ -61,11 +61,11 @@ pub async fn from_outside(server: &Rc<Server>, revision: Revision) {
 pub async fn run(server: &Rc<Server>, lane: &mut Lane, survey: &Survey) {
     let was_challenged = server.hub.ledger().exchanges().any(|it| it.status() == Some(401));
     let is_protected = was_challenged || server.settings.current_headers().contains_key(AUTHORIZATION);
-    if is_protected
-        && server.transport.get() == Transport::Http
-        && let Ok(client) = lane.client().await
-    {
-        audit(&client, survey).await;
+    if is_protected && server.transport.get() == Transport::Http {
+        let _turn = server.turn.read().await;
+        if let Ok(client) = lane.client().await {
+            audit(&client, survey).await;
+        }
     }
 }
 

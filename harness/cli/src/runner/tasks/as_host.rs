@@ -37,6 +37,7 @@ pub async fn run(server: &Rc<Server>, survey: &Survey, capabilities: &Value) {
     if !(is_possible && (has_tasks || survey.calls.iter().any(|it| it.is_tool() && it.asks(may_be_a_task)))) {
         return;
     }
+    let _turn = server.turn.read().await;
     let mut lane = Lane::new(server, survey.revision, Session::Fresh, Profile::Tasks);
     if let Ok(client) = lane.client().await {
         client.answering.set(Answer::Hold);

@@ -11,14 +11,17 @@ use std::{rc::Rc, time::Duration};
 use futures_util::future::join;
 use mcp_assay_core::{
     case::Answer,
-    event::{EventKind, SendId, Transport},
+    event::SendId,
     protocol::{INVENTED, List, declares, members, task},
 };
 use mcp_assay_schema::Hints;
 use mcp_assay_spec::Revision;
 use serde_json::{Value, json};
 
-use super::{lane::Lane, survey::Survey};
+use super::{
+    lane::{Lane, Unopened},
+    survey::Survey,
+};
 use crate::client::{Body, Client, Lost, Server, tool_refusal};
 
 const MAX_TASK_TOOLS: usize = 6;
@@ -47,23 +50,14 @@ async fn run_on_server(server: &Rc<Server>, lane: &mut Lane, survey: &Survey, ca
         Revision::V2025_11_25 => declares(capabilities, "tasks"),
         _ => revision.is_stateless() && task::has_extension(capabilities),
     };
-    // As in a lane, what may be an accident counts only when it happens again.
-    for is_confirming in [false, true].into_iter().filter(|_| has_tasks) {
-        let Ok(client) = lane.client().await else { return };
-        let suspicions = client.tap.state().suspicions;
-        client.tap.feed(EventKind::Confirming(is_confirming));
-        let flow = Flow { client: &client, survey, capabilities };
+    let play = async |client: &Client| {
+        let flow = Flow { client, survey, capabilities };
         let played = if revision.is_stateless() { flow.extension().await } else { flow.core_feature().await };
         client.answering.set(Answer::Accept);
-        client.tap.feed(EventKind::Confirming(false));
-        if played.is_err() && client.transport != Transport::Stdio && server.settings.launch.is_some() {
-            let _alone = server.turn.write().await;
-            let _ = server.restart().await;
-        }
-        if played.is_ok() && client.tap.state().suspicions == suspicions {
-            return;
-        }
-        lane.close().await;
+        played
+    };
+    if has_tasks && let Err(Unopened(why)) = lane.run_flow(play).await {
+        server.cut_short(revision, format!("tasks were not tested to the end, for want of a connection: {why}"));
     }
 }
 
