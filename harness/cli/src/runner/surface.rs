@@ -1,9 +1,10 @@
 //! Asks a server what it offers, and uses none of it.
 
-use std::rc::Rc;
+use std::{collections::HashMap, rc::Rc};
 
 use mcp_assay_core::{
     case::{Profile, Session},
+    ledger::Catalog,
     protocol::{List, code},
 };
 use mcp_assay_reports::{INSPECT, Report};
@@ -45,17 +46,30 @@ pub async fn describe(server: &Rc<Server>, subcommand: &[String]) -> (Report, Ve
     (report, found.into_iter().filter_map(|(_, listed)| listed).collect())
 }
 
-/// The same, with every item whole.
+/// The report of [`describe`], and the greeting and every listed item of each revision, newest first.
 pub async fn surface(server: &Rc<Server>, subcommand: &[String]) -> (Report, Vec<Offered>) {
     let (report, found) = describe(server, subcommand).await;
     // Whole items take ten times the memory, so they wait until the server has no more to say.
     let ledger = server.hub.ledger();
     let offered = |(greeting, survey): (Value, Survey)| {
         let (revision, catalog) = (survey.revision, ledger.catalog(survey.revision));
-        let items = List::ALL.map(|list| survey.keys(list).iter().filter_map(|key| catalog.item(list, key)).collect());
+        let items = List::ALL.map(|list| items(catalog, list, survey.keys(list)));
         Offered { revision, greeting, items }
     };
     (report, found.into_iter().map(offered).collect())
+}
+
+/// A key that is listed twice gives each of its definitions, since hosts differ in which they take.
+fn items(catalog: &Catalog, list: List, keys: &[String]) -> Vec<Value> {
+    let (mut times_seen, mut items) = (HashMap::<_, usize>::new(), Vec::new());
+    for key in keys {
+        match *times_seen.entry(key).and_modify(|times| *times += 1).or_insert(1) {
+            1 => items.extend(catalog.item(list, key)),
+            2 => items.extend(catalog.namesakes(list, key)),
+            _ => {}
+        }
+    }
+    items
 }
 
 async fn listed(

@@ -32,7 +32,8 @@ pub fn of(offered: &Offered, secrets: &Secrets) -> Surface {
         surface.extend(offered.greeting.get(member).map(|value| (member.to_owned(), storable(value, secrets))));
     }
     for list in List::ALL {
-        let mut items: Vec<_> = offered.items[list as usize].iter().map(|item| storable(item, secrets)).collect();
+        let items = offered.items[list as usize].iter();
+        let mut items: Vec<_> = items.map(|item| without_volatile_members(list, storable(item, secrets))).collect();
         items.iter_mut().for_each(sort_sets);
         // Namesakes are numbered, in an order that does not depend on the server's.
         items.sort_by_cached_key(Value::to_string);
@@ -41,7 +42,7 @@ pub fn of(offered: &Offered, secrets: &Secrets) -> Surface {
             let name = format!("{} {}", list.noun(), item[list.key()].as_str().unwrap_or_default());
             let mut subjects = (1..).map(|n| if n == 1 { name.clone() } else { format!("{name} ({n})") });
             let subject = subjects.find(|it| !surface.contains_key(it)).unwrap_or_default();
-            surface.insert(subject, without_volatile_members(list, item));
+            surface.insert(subject, item);
         }
     }
     surface.retain(|_, value| !value.is_null());
@@ -75,13 +76,23 @@ fn sort_sets(value: &mut Value) {
     }
 }
 
-/// A result for each thing that has changed, and a pass if anything has not.
+/// Whether it got a number for having the name of another.
+fn is_namesake(subject: &str, item: &Value) -> bool {
+    let Some((name, _)) = subject.rsplit_once(" (") else { return false };
+    List::ALL.into_iter().any(|list| list.subject(item).is_some_and(|own| own == name))
+}
+
+/// A result for each thing that has changed, or else one pass.
 pub fn compare(old: &Surface, new: &Surface, accepted: &[Class]) -> Vec<RuleResult> {
     let mut results = Vec::new();
     for subject in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         let [before, after] = [old, new].map(|surface| surface.get(subject).unwrap_or(&Value::Null));
         if before != after {
-            let changes = classify::changes(subject, before, after);
+            let changes = if before.is_null() && is_namesake(subject, after) {
+                vec![(Class::Breaking, "its name now has another definition, and a host may take either".to_owned())]
+            } else {
+                classify::changes(subject, before, after)
+            };
             results.push(with_diff(drift(subject.clone(), changes, accepted), before, after));
         }
     }

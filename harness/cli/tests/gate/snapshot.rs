@@ -73,3 +73,15 @@ fn a_revision_that_was_not_reached_is_not_lost() {
     }
     assert_eq!(project.read(file), before);
 }
+
+#[test]
+fn a_second_tool_of_the_same_name_is_drift() {
+    let (project, server) = pinned();
+    let mut twin = tool("first");
+    twin["description"] = "Says something else.".into();
+    server.set("/tools", json!([twin, tool("first"), tool("second")]));
+    project.run("snapshot --accept compatible", 1, &["fail[snapshot/breaking]: tool first (2)", "something else"]);
+    project.run("snapshot --update", 0, &[]);
+    server.set("/tools", json!([tool("first"), twin, tool("second")]));
+    project.run("snapshot", 0, &["Passed"]);
+}

@@ -16,6 +16,8 @@ use crate::{
     protocol::{List, header, members, pointer_step},
 };
 
+const MAX_NAMESAKES: usize = 16;
+
 /// All that any connection was shown at one revision.
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -38,6 +40,8 @@ pub struct Catalog {
     pub is_overfull: bool,
     /// Resources and templates as JSON text, which takes a tenth of the memory, by list and key.
     pub(crate) texts: HashMap<u64, Box<str>>,
+    /// The items that a later one of the same list and key has replaced, likewise.
+    pub(crate) replaced: HashMap<u64, Vec<Box<str>>>,
     /// Digests of the items, which are judged only once.
     pub(crate) items_seen: HashSet<u64>,
 }
@@ -64,6 +68,10 @@ impl Catalog {
 
     /// `twin` is the same tool at another revision, whose compiled schemas can be shared.
     pub(crate) fn add(&mut self, list: List, key: &str, item: &Value, twin: Option<Rc<Tool>>) {
+        if let Some(earlier) = self.item(list, key) {
+            let replaced = self.replaced.entry(digest((list, key))).or_default();
+            replaced.extend((replaced.len() < MAX_NAMESAKES).then(|| earlier.to_string().into()));
+        }
         if matches!(list, List::Resources | List::Templates) {
             self.texts.insert(digest((list, key)), item.to_string().into());
         }
@@ -87,6 +95,11 @@ impl Catalog {
             List::Prompts => self.prompts.get(key).cloned(),
             List::Resources | List::Templates => serde_json::from_str(self.texts.get(&digest((list, key)))?).ok(),
         }
+    }
+
+    /// What else was listed under it before that.
+    pub fn namesakes(&self, list: List, key: &str) -> impl Iterator<Item = Value> {
+        self.replaced.get(&digest((list, key))).into_iter().flatten().filter_map(|text| serde_json::from_str(text).ok())
     }
 
     /// Whether a listed resource or a template could stand for this URI.
