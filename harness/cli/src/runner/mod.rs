@@ -1,6 +1,7 @@
 //! Runs cases against a server and makes the report.
 
 mod audit;
+mod cases;
 mod expect;
 pub mod explore;
 pub mod lane;
@@ -57,7 +58,7 @@ pub async fn run(server: &Rc<Server>, plan: &Plan, subcommand: &[String]) -> (Re
             suite::run_suite(server, revision, client, &cases).await;
             Played::default()
         }
-        Plan::Cases(cases) => suite::run_cases(server, revision, client, cases).await,
+        Plan::Cases(own) => cases::run(server, revision, client, own).await,
     })
     .await;
     let (tested, replies): (_, Vec<_>) =

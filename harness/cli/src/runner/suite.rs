@@ -9,26 +9,24 @@ use mcp_assay_core::{
     event::Transport,
     ledger::Risk,
 };
-use mcp_assay_reports::{Outcome, RuleResult};
 use mcp_assay_spec::Revision;
 use serde_json::json;
 
 use super::{
     explore::Explorer,
     lane::{Lane, Unopened},
-    play::{Job, Played},
+    play::Job,
     sets::{MAX_REPEATED_PAGES, Sets},
     survey::Survey,
 };
-use crate::{
-    client::{Client, Server},
-    own_rules::EXPECTATION_RULE,
-};
+use crate::client::{Client, Server};
+
+pub(super) const ONE_AT_A_TIME: &str = "the server does not take two connections at once, so they ran one at a time";
 
 /// A lane with the cases that are still to run on it.
-struct Queue<'a> {
-    lane: Lane,
-    cases: Vec<&'a Rc<Case>>,
+pub(super) struct Queue<'a> {
+    pub lane: Lane,
+    pub cases: Vec<&'a Rc<Case>>,
     /// Why its connection could not be opened.
     blocked: Option<Unopened>,
 }
@@ -111,7 +109,7 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
         let _alone = server.copies.write().await;
         let was_one_at_a_time = server.one_at_a_time.replace(true);
         if server.settings.jobs > 1 && server.failure.get().is_none() {
-            server.note(revision, "the server does not take two connections at once, so they ran one at a time");
+            server.note(revision, ONE_AT_A_TIME);
         }
         for queue in &mut queues {
             queue.blocked = None;
@@ -136,7 +134,7 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
 }
 
 /// The main lane first, the second next, then one for each other kind of connection that is needed.
-fn queues<'a>(
+pub(super) fn queues<'a>(
     server: &Rc<Server>,
     revision: Revision,
     client: Option<Rc<Client>>,
@@ -253,51 +251,4 @@ pub async fn borrow_annotations(server: &Rc<Server>, revision: Revision, main: &
         let _ = Explorer::new(server, &mut lane, newest).list_only().await;
     }
     lane.close().await;
-}
-
-/// Runs a user's cases in order. The lists are fetched first, since the rules need them.
-pub async fn run_cases(
-    server: &Rc<Server>,
-    revision: Revision,
-    client: Option<Rc<Client>>,
-    cases: &[Rc<Case>],
-) -> Played {
-    // Cases may write, so two revisions' runs of them must not interleave.
-    let _alone = server.copies.write().await;
-    let mut queues = queues(server, revision, client, cases);
-    let (mut results, mut replies) = (Vec::new(), Vec::new());
-    borrow_annotations(server, revision, &mut queues[0].lane).await;
-    let outcome = async {
-        let survey = Explorer::new(server, &mut queues[0].lane, revision).list_only().await?;
-        let sets = Sets { server, survey: &survey };
-        for case in cases {
-            let jobs =
-                sets.jobs(case, true).map_err(|mistake| Unopened(format!("the case {}: {mistake}", case.name)))?;
-            if jobs.is_empty() {
-                let (rule, reason) = (EXPECTATION_RULE.to_owned(), "its preconditions are not met".to_owned());
-                results.push(RuleResult {
-                    rule,
-                    outcome: Outcome::NotApplicable,
-                    subject: case.name.clone(),
-                    reason,
-                    finding: None,
-                });
-            }
-            let Some(queue) = queues.iter_mut().find(|queue| queue.cases.iter().any(|own| Rc::ptr_eq(own, case)))
-            else {
-                continue;
-            };
-            for job in jobs {
-                let played = queue.lane.run(Rc::new(job)).await?;
-                results.extend(played.results);
-                replies.extend(played.replies);
-            }
-        }
-        Ok(())
-    };
-    if let Err(Unopened(why)) = outcome.await {
-        let _ = server.failure.set(why);
-    }
-    join_all(queues.iter_mut().map(|queue| queue.lane.close())).await;
-    Played { results, replies, ..Played::default() }
 }

@@ -142,3 +142,16 @@ fn a_case_with_a_withheld_step_is_not_exercised() {
     assert_eq!(Vec::from_iter(outcomes), ["not-exercised"; 2]);
     assert!(!server.was_called("second"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn cases_take_turns_on_a_server_that_holds_a_lock() {
+    let project = Project::new();
+    let case = |session| {
+        format!("name: {session}\nsession: {session}\nsteps: [{{request: ping, expect: {{result: {{}}}}}}]\n")
+    };
+    project.write("a.yaml", ["main", "fresh", "main"].map(case).join("---\n"));
+    for (jobs, said) in [("--jobs 1", "Passed"), ("", "one at a time")] {
+        project.run(&format!("run --case a.yaml --revision 2025-11-25 {jobs} -- flock -nF lock SERVE"), 0, &[said]);
+    }
+}
