@@ -21,6 +21,7 @@ pub use values::{RevisionChoice, Time};
 use crate::{console, error::UsageError, files};
 
 pub const CONFIG_FILE: &str = "mcp-assay.toml";
+pub const BASELINE_FILE: &str = "mcp-assay-baseline.toml";
 
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -167,6 +168,10 @@ pub struct Options {
     #[arg(skip)]
     #[serde(skip)]
     pub from_config: FromConfig,
+    /// The target is not the one that the config names, so the project's baseline is not for it.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub is_stranger: bool,
 }
 
 /// What the config supplied, and so supplies again to a rerun command.
@@ -253,6 +258,7 @@ impl Options {
             shard: self.shard,
             member: None,
             from_config,
+            is_stranger: file.is_stranger,
             config: self.config,
             baseline: self.baseline.or(file.baseline),
             update_baseline: self.update_baseline,

@@ -10,11 +10,10 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use crate::{
     error::UsageError,
     files::{self, Format},
-    options::Options,
+    options::{BASELINE_FILE, Options},
     own_rules::OWN_RULES,
 };
 
-const DEFAULT_FILE: &str = "mcp-assay-baseline.toml";
 const HEADING: &str = "# Findings that mcp-assay excuses, and what it has exercised. `--update-baseline` rewrites this file.\n\
                        # It keeps each `reason` and `flaky = true`, but no comments.\n";
 
@@ -121,8 +120,12 @@ impl Coverage {
 impl Baseline {
     /// The baseline that these options ask for, if any, with its path.
     pub fn load(options: &Options) -> Result<Option<(Self, &Path)>, UsageError> {
-        let default = Path::new(DEFAULT_FILE);
-        let uses_default = options.update_baseline || (default.exists() && !options.demo);
+        if options.update_baseline && options.is_stranger && options.baseline.is_none() {
+            let problem = "the config names another target, so --update-baseline needs --baseline FILE";
+            return Err(UsageError(problem.to_owned()));
+        }
+        let default = Path::new(BASELINE_FILE);
+        let uses_default = options.update_baseline || (default.exists() && !options.demo && !options.is_stranger);
         let Some(path) = options.baseline.as_deref().or(uses_default.then_some(default)) else { return Ok(None) };
         let is_blank = path.metadata().map_or(true, |it| it.is_file() && it.len() == 0);
         match (is_blank, options.update_baseline) {

@@ -1,11 +1,11 @@
-//! Keeps the credentials and permissions in a config with the server that it names.
+//! Keeps the credentials, permissions and baseline of a config with the server that it names.
 
-use std::mem::take;
+use std::{mem::take, path::Path};
 
 use mcp_assay_core::audit::is_loopback;
 use url::Url;
 
-use super::Options;
+use super::{BASELINE_FILE, Options};
 
 /// How the target on the command line stands to the file's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +67,12 @@ pub fn confine(file: &mut Options, flags: &Options) -> Option<String> {
             ("header", !take(&mut file.header).is_empty() && has_url),
             ("[auth]", auth.flags().count() > file.auth.flags().count() && has_url),
         ]);
+    }
+    // A fleet's entries are under its servers' names, so they are never taken for a lone server's.
+    if relation == Relation::Other && is_fleet == file.servers.is_some() {
+        file.is_stranger = true;
+        let has_one = take(&mut file.baseline).is_some() || Path::new(BASELINE_FILE).exists();
+        left_out.push(("baseline", has_one && flags.baseline.is_none() && !flags.demo));
     }
     let keys = Vec::from_iter(left_out.into_iter().filter(|(_, is_missed)| *is_missed).map(|(key, _)| key));
     let (why, remedy) = match is_fleet {

@@ -52,7 +52,7 @@ fn a_partial_or_failed_run_keeps_every_entry() {
     assert!(recorded.contains("subject = \"tool first\""));
     project.run("check --deny-tool '*'", 0, &[]);
     project.run("check --only 'jsonrpc/*' --update-baseline", 0, &["0 added, 0 dropped"]);
-    project.run("check --update-baseline -- no-such-program", 3, &["left as it is"]);
+    project.run(&format!("check --baseline {FILE} --update-baseline -- no-such-program"), 3, &["left as it is"]);
     assert_eq!(project.read(FILE), recorded);
     project.run("check --deny-tool first --update-baseline", 0, &["0 dropped"]);
 }
@@ -165,4 +165,16 @@ fn the_entry_for_other_subjects_hides_no_new_one() {
     // The last tool with an entry of its own is pushed among the others.
     list(0..202);
     assert!(!project.run(&check, 1, &["tool t0"]).contains("baseline/stale"));
+}
+
+#[test]
+fn the_baseline_stays_with_the_configs_target() {
+    let (project, ours, theirs) = (Project::new(), Mock::start(), Mock::start());
+    theirs.set("/tools/0/inputSchema/properties/a/type", json!("text"));
+    project.write("mcp-assay.toml", format!("url = '{}'", ours.url));
+    project.write(FILE, format!("format = 1\n{}", failure_of("tools/input-schema-valid", "tool first")));
+    let inspect = format!("inspect {}", theirs.url);
+    project.run(&inspect, 1, &["left out: baseline."]);
+    project.run(&format!("check --update-baseline {}", theirs.url), 2, &["needs --baseline FILE"]);
+    project.run(&format!("{inspect} --baseline {FILE}"), 0, &["excused"]);
 }
