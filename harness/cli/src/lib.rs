@@ -1,6 +1,5 @@
 //! The `mcp-assay` command: transports, the client, the runner and the command line.
 
-mod advice;
 mod auth;
 mod baseline;
 mod client;
@@ -17,6 +16,7 @@ mod platform;
 mod proxy;
 mod rerun;
 mod runner;
+mod selection;
 mod settings;
 mod snapshot;
 mod transport;

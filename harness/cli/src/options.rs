@@ -209,6 +209,8 @@ pub struct Change {
 pub struct Member {
     pub name: String,
     pub folder: Option<PathBuf>,
+    /// The variables of its own entry, which win over `--env`.
+    pub env: Vec<String>,
     /// The values that were put in for variables.
     pub secrets: Secrets,
 }

@@ -1,6 +1,6 @@
 //! The rules that a command judges by itself, and not from a server's traffic.
 
-use mcp_assay_core::recording::CLIENT_RULE;
+use mcp_assay_core::{recording::CLIENT_RULE, rules};
 
 pub const EXPECTATION_RULE: &str = "case/expectation";
 pub const REPLY_RULE: &str = "case/snapshot";
@@ -62,6 +62,11 @@ pub const OWN_RULES: [OwnRule; 11] = [
 const fn snapshot(id: &'static str, requirement: &'static str) -> OwnRule {
     let how = "`snapshot` compares what the server lists with the pinned file; --update pins it anew.";
     OwnRule { id, level: "MUST", requirement, how }
+}
+
+/// Of every rule, these and those that judge traffic.
+pub fn all_ids() -> impl Iterator<Item = &'static str> {
+    rules::all().map(|rule| rule.id).chain(OWN_RULES.iter().map(|rule| rule.id))
 }
 
 /// # Panics

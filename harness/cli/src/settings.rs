@@ -6,11 +6,11 @@ use mcp_assay_core::{Secrets, rules};
 use mcp_assay_spec::Revision;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
-use wildmatch::WildMatch;
 
 use crate::{
     error::UsageError,
     options::{Options, RevisionChoice},
+    selection,
     transport::Launch,
 };
 
@@ -45,7 +45,8 @@ impl Settings {
         let folder = options.member.as_ref().and_then(|member| member.folder.clone());
         secrets.add_arguments(&options.command);
         options.url.as_deref().inspect(|url| secrets.add_found_in(url));
-        let env = options.env.iter().map(|entry| variable(entry, &mut secrets)).collect::<Result<_, _>>()?;
+        let env = options.env.iter().chain(options.member.iter().flat_map(|member| &member.env));
+        let env = env.map(|entry| variable(entry, &mut secrets)).collect::<Result<_, _>>()?;
         let headers = headers(&options.header, &mut secrets)?;
         let argv = if options.demo { demo_command()? } else { options.command.iter().map(OsString::from).collect() };
         let url = options.url.as_deref().map(|text| url(text, &secrets)).transpose()?;
@@ -53,7 +54,7 @@ impl Settings {
             return Err(UsageError("nothing to test: give a URL, a command after `--`, or --demo".to_owned()));
         }
         let timeout = options.timeout.map_or(DEFAULT_TIMEOUT, |time| time.0);
-        check_selection(&options)?;
+        selection::check(&options)?;
         options.auth.check(url.as_ref(), options.servers.is_some()).map_err(UsageError)?;
         Ok(Self {
             launch: (!argv.is_empty()).then_some(Launch { argv, env, folder }),
@@ -87,8 +88,7 @@ impl Settings {
     }
 
     pub fn selects(&self, rule: &str) -> bool {
-        (self.options.only.is_empty() || any_matches(&self.options.only, rule))
-            && !any_matches(&self.options.skip, rule)
+        selection::selects(&self.options, rule)
     }
 
     /// The rules on tasks and authorization get their traffic from flows of their own.
@@ -108,22 +108,6 @@ impl Settings {
     pub fn wants_all_revisions(&self) -> bool {
         self.options.revision.contains(&RevisionChoice::All)
     }
-}
-
-pub fn check_selection(options: &Options) -> Result<(), UsageError> {
-    crate::advice::check_options(options)?;
-    match options.only.iter().find(|glob| !rules::all().any(|rule| matches(glob, rule.id))) {
-        Some(glob) => Err(UsageError(format!("--only {glob:?} matches no rule; `mcp-assay rules` lists them"))),
-        None => Ok(()),
-    }
-}
-
-fn matches(glob: &str, text: &str) -> bool {
-    WildMatch::new(glob).matches(text)
-}
-
-pub fn any_matches(globs: &[String], text: &str) -> bool {
-    globs.iter().any(|glob| matches(glob, text))
 }
 
 fn demo_command() -> Result<Vec<OsString>, UsageError> {

@@ -121,6 +121,8 @@ fn each_side_is_blamed_for_its_own_fault() {
         "{}",
         ran.text
     );
+    let ran = judge(folder.path(), &["--only", "client/valid-messages"]);
+    assert_eq!(ran.rules(Outcome::NotApplicable), BTreeSet::from(["client/valid-messages"]), "{}", ran.text);
 }
 
 #[test]

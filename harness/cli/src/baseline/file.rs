@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use mcp_assay_core::{event::Transport, rules};
+use mcp_assay_core::event::Transport;
 use mcp_assay_reports::{Outcome, Run};
 use mcp_assay_spec::Revision;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
@@ -11,7 +11,7 @@ use crate::{
     error::UsageError,
     files::{self, Format},
     options::{BASELINE_FILE, Options},
-    own_rules::OWN_RULES,
+    own_rules::all_ids,
 };
 
 const HEADING: &str = "# Findings that mcp-assay excuses, and what it has exercised. `--update-baseline` rewrites this file.\n\
@@ -156,10 +156,10 @@ fn is_check(command: &str) -> bool {
 
 fn known_rule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let id = String::deserialize(deserializer)?;
-    let known = || rules::all().map(|rule| rule.id).chain(OWN_RULES.iter().map(|rule| rule.id));
-    if known().any(|it| it == id) {
+    if all_ids().any(|it| it == id) {
         return Ok(id);
     }
-    let advice = files::nearest(&id, known()).map_or("remove its entry".to_owned(), |it| format!("did you mean {it}?"));
+    let advice =
+        files::nearest(&id, all_ids()).map_or("remove its entry".to_owned(), |it| format!("did you mean {it}?"));
     Err(D::Error::custom(format!("there is no rule {id:?}; {advice}")))
 }

@@ -19,7 +19,7 @@ use crate::{
     files,
     options::Options,
     own_rules::{self, EXPECTATION_RULE, REPLY_RULE},
-    settings::any_matches,
+    selection::any_matches,
 };
 
 const STALE_RULE: &str = "baseline/stale";

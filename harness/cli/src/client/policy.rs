@@ -8,7 +8,7 @@ use mcp_assay_spec::Revision;
 use serde_json::Value;
 
 use super::Client;
-use crate::{options::Options, settings::any_matches};
+use crate::{options::Options, selection::any_matches};
 
 /// When this many of a method's tools or resources have crossed a limit, the others are spared.
 const KINDS_BEFORE_METHOD: usize = 3;

@@ -83,6 +83,7 @@ impl Batch {
         let subcommand = Vec::from_iter(std::iter::once("run".to_owned()).chain(flags));
         let (mut report, replies) = runner::run(server, &self.plan, &subcommand).await;
         snapshot::replies::compare(replies, &server.settings.secrets, &mut report, update_snapshots)?;
+        server.settings.add_reruns(&mut report, &subcommand);
         for run in report.runs.iter_mut().filter(|_| self.is_replay) {
             let skipped =
                 |it: &mcp_assay_reports::RuleResult| it.rule == EXPECTATION_RULE && !it.outcome.was_exercised();

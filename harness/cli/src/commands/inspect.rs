@@ -9,7 +9,7 @@ use super::{
 use crate::{auth, options::Options, runner};
 
 pub fn inspect(flags: Options) -> Result<Status, UsageError> {
-    // The files that the config names are for the reports of `check`.
+    // Only the flags name its report files, so that it does not replace those of a test run.
     let Options { json, junit, sarif, markdown, html, badge, .. } = flags.clone();
     let options = Options { json, junit, sarif, markdown, html, badge, ..flags.with_config()? };
     each_target(INSPECT, &options, Pace::SideBySide, async |supervisor, settings| {

@@ -20,7 +20,8 @@ use crate::{
     console, files,
     options::{Options, RevisionChoice},
     platform::open_private,
-    settings::{DEFAULT_TIMEOUT, any_matches, check_selection},
+    rerun, selection,
+    settings::DEFAULT_TIMEOUT,
 };
 
 /// A frame grows when it is written as a string.
@@ -71,7 +72,7 @@ pub fn judge(Arguments { scenario, options }: Arguments) -> Result<Status, Usage
         return Err(UsageError("`judge` takes the file that `record` wrote, and starts no server".to_owned()));
     };
     let (options, path, started) = (options.with_whole_config()?, Path::new(&file), Instant::now());
-    check_selection(&options)?;
+    selection::check(&options)?;
     Baseline::load(&options)?;
     let mut recording =
         Recording { options: &options, wants_scenario: scenario.is_some(), servers: Vec::new(), unread: 0 };
@@ -137,9 +138,8 @@ impl Recording<'_> {
         if self.servers.len() == MAX_TARGETS {
             return Err(format!("it is over the limit of {MAX_TARGETS} different targets"));
         }
-        let only = &self.options.only;
         let timeout = self.options.timeout.map_or(DEFAULT_TIMEOUT, |time| time.0);
-        let mut replay = Replay::new(timeout, |rule| only.is_empty() || any_matches(only, rule.id));
+        let mut replay = Replay::new(timeout, |rule| selection::selects(self.options, rule.id));
         replay.scenario = self.wants_scenario.then(Scenario::default);
         self.servers.push((target.to_owned(), replay));
         Ok(self.servers.len() - 1)
@@ -147,11 +147,11 @@ impl Recording<'_> {
 
     fn report(&mut self, file: &str) -> Report {
         let (format, tool_version) = (mcp_assay_reports::FORMAT, env!("CARGO_PKG_VERSION").to_owned());
-        let Options { strict, only, revision: wanted, .. } = self.options;
+        let Options { strict, revision: wanted, .. } = self.options;
         let mut report =
             Report { format, tool_version, command: "judge".to_owned(), strict: *strict, ..Report::default() };
         for (target, replay) in &mut self.servers {
-            let runs = replay.finish(only.is_empty());
+            let runs = replay.finish(selection::selects(self.options, CLIENT_RULE));
             let unread = ("lines of the recording were cut short or damaged", self.unread);
             let gaps = replay.gaps.iter().map(|(what, count)| (*what, *count)).chain([unread]);
             let notes: Vec<_> =
@@ -175,12 +175,7 @@ impl Recording<'_> {
                     continue;
                 }
                 report.revisions.extend((!report.revisions.contains(&offer)).then_some(offer));
-                for result in &mut run.results {
-                    let rule = ["--only", &result.rule].into_iter().filter(|_| result.rule != CLIENT_RULE);
-                    let words = ["mcp-assay", "judge", "--revision", revision.as_str()].into_iter().chain(rule);
-                    let rerun = shell_words::join(words.chain(strict.then_some("--strict")).chain([file]));
-                    result.finding.iter_mut().for_each(|finding| finding.rerun.clone_from(&rerun));
-                }
+                rerun::fill(&mut run.results, |rule| rerun::of_recording(self.options, file, revision, rule));
                 let about = |member: &str| shorten(run.server_info[member].as_str().unwrap_or_default(), 200);
                 report.runs.push(Run {
                     target: target.clone(),

@@ -10,6 +10,7 @@ use crate::{
     console::{is_stdout, mention, show},
     files,
     options::{CONFIG_FILE, Options},
+    selection,
 };
 
 /// Puts out what a run has found, as the baseline sees it, and gives the exit status.
@@ -18,8 +19,10 @@ pub fn report(report: &Report, options: &Options) -> Result<Status, UsageError> 
     if let Some(shard) = options.shard.filter(|_| report.runs.is_empty() && report.errors.is_empty()) {
         mention(&format!("shard {} of {} has no server to test", shard.index, shard.count));
     }
-    crate::advice::apply(&mut report, options);
+    selection::apply(&mut report, options);
     let update = baseline::apply(&mut report, options);
+    // The baseline has rules of its own.
+    selection::apply(&mut report, options);
     // A baseline that cannot be written does not cost the report.
     let status = publish(&report, options)?;
     update?.inspect(|message| mention(message));

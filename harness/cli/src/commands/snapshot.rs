@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, rc::Rc};
 
+use clap::ValueEnum;
 use mcp_assay_reports::{Report, printable_json};
 
 use super::{Status, UsageError, output, supervision::supervised};
@@ -10,6 +11,7 @@ use crate::{
     options::Options,
     pinned::{refusal, unreached},
     runner,
+    selection::any_matches,
     settings::Settings,
     snapshot::{
         Class,
@@ -32,10 +34,11 @@ pub struct Arguments {
     options: Options,
 }
 
-pub fn snapshot(Arguments { file, update, accept, options }: Arguments) -> Result<Status, UsageError> {
-    // The files that the config names are for the reports of `check`.
+pub fn snapshot(Arguments { file, update, mut accept, options }: Arguments) -> Result<Status, UsageError> {
+    // Only the flags name its report files, so that it does not replace those of a test run.
     let shown = Options { verbose: true, ..options.clone() };
     let settings = Rc::new(Settings::new(options.with_config()?)?);
+    accept.extend(Class::value_variants().iter().filter(|class| any_matches(&settings.options.skip, class.rule())));
     let mut pinned: Snapshot = match (file.metadata().is_ok_and(|it| it.len() > 0), update) {
         (true, _) => files::read_json(&file)?,
         (false, true) => Snapshot::default(),

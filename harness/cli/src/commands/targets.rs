@@ -13,8 +13,8 @@ use crate::{
     client::ENDED,
     fleet,
     options::Options,
-    runner,
-    settings::{DEFAULT_JOBS, Settings, check_selection},
+    runner, selection,
+    settings::{DEFAULT_JOBS, Settings},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,7 +44,7 @@ pub fn each_target(
     if options.names_one_server() || !options.header.is_empty() {
         return Err(UsageError("`servers` cannot go with `url`, `command`, `demo` or `header`".to_owned()));
     }
-    check_selection(options)?;
+    selection::check(options)?;
     let (mut members, mut errors) = (Vec::new(), Vec::new());
     for (place, (target, own)) in fleet::read(file, options)?.into_iter().enumerate() {
         match own.and_then(|own| Settings::new(own).map_err(|error| error.0)) {
@@ -60,7 +60,12 @@ pub fn each_target(
     };
     let (command, tool_version) = (command.to_owned(), env!("CARGO_PKG_VERSION").to_owned());
     reports.push(Report { command, tool_version, errors, strict: options.strict, ..Report::default() });
-    output::report(&merge(reports), options)
+    let mut report = merge(reports);
+    fleet::shadowing::judge(&mut report, options, |target, rival| {
+        let own = members.iter().find(|(_, settings)| settings.label() == target);
+        own.map(|(_, settings)| settings.rerun_beside(rival)).unwrap_or_default()
+    });
+    output::report(&report, options)
 }
 
 /// The reports, in the members' order.

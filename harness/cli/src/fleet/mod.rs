@@ -1,5 +1,6 @@
 //! The servers in a host's config file, each as options of its own.
 
+pub mod shadowing;
 mod variables;
 
 use std::{collections::BTreeMap, path::Path};
@@ -13,7 +14,7 @@ use crate::{
     error::UsageError,
     files,
     options::{Member, Options},
-    settings::any_matches,
+    selection::any_matches,
 };
 
 /// A server's name, with its options or what is wrong with its entry.
@@ -71,11 +72,12 @@ fn server(name: &str, entry: &Value, mut variables: Variables, shared: &Options)
             options.command = words.map(|word| variables.fill(word)).collect::<Result<_, _>>()?;
         }
     }
+    let mut env = Vec::new();
     if let Some(file) = entry.get("envFile") {
-        options.env.extend(env_file(&variables.path(file)?)?);
+        env.extend(env_file(&variables.path(file)?)?);
     }
     for (key, value) in members(&entry["env"]).filter(|(_, value)| !value.is_null()) {
-        options.env.push(format!("{key}={}", variables.fill(value)?));
+        env.push(format!("{key}={}", variables.fill(value)?));
     }
     for (key, value) in members(&entry["headers"]) {
         options.header.push(format!("{key}: {}", variables.fill(value)?.replace("${", "$${")));
@@ -89,7 +91,7 @@ fn server(name: &str, entry: &Value, mut variables: Variables, shared: &Options)
             globs.iter().filter_map(|it| it.strip_prefix(name)?.strip_prefix(':')).map(Into::into).collect();
         globs.extend(own);
     }
-    options.member = Some(Member { name: name.to_owned(), folder, secrets: variables.secrets });
+    options.member = Some(Member { name: name.to_owned(), folder, env, secrets: variables.secrets });
     Ok(options)
 }
 

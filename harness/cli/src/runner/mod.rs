@@ -32,7 +32,6 @@ use self::{
 };
 use crate::{
     client::{Client, Server, tool_refusal},
-    own_rules::EXPECTATION_RULE,
     transport::Limit,
 };
 
@@ -109,7 +108,7 @@ pub fn report(
         },
     };
     let failure = server.failure.get().map(|message| TargetError { target: target.clone(), message: mask(message) });
-    Report {
+    let mut report = Report {
         format: mcp_assay_reports::FORMAT,
         tool_version: env!("CARGO_PKG_VERSION").to_owned(),
         command: subcommand[0].clone(),
@@ -117,13 +116,12 @@ pub fn report(
         duration_ms: server.hub.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
         revisions: offers.into_iter().map(offer).collect(),
         profiles: Vec::from_iter(tested.first().and_then(|(revision, _)| profile::of(server, *revision))),
-        runs: tested
-            .into_iter()
-            .map(|(revision, extra)| summarize(server, revision, extra, plan, subcommand))
-            .collect(),
+        runs: tested.into_iter().map(|(revision, extra)| summarize(server, revision, extra, plan)).collect(),
         errors: Vec::from_iter(failure),
         ..Report::default()
-    }
+    };
+    settings.add_reruns(&mut report, subcommand);
+    report
 }
 
 /// Whether our limit on memory hid anything. Servers that are tested side by side share it.
@@ -154,17 +152,11 @@ fn note_limits(server: &Server, revision: Revision) {
     }
 }
 
-fn summarize(server: &Server, revision: Revision, extra: Vec<RuleResult>, plan: &Plan, subcommand: &[String]) -> Run {
+fn summarize(server: &Server, revision: Revision, extra: Vec<RuleResult>, plan: &Plan) -> Run {
     let (settings, transport) = (&server.settings, server.transport.get());
     let mask = |text: &str| mcp_assay_core::shorten(&settings.secrets.mask(text), 200);
     let mut results = server.hub.dispatcher().results(revision, transport);
     results.extend(extra);
-    for result in &mut results {
-        let rule = Some(result.rule.as_str()).filter(|rule| *rule != EXPECTATION_RULE);
-        if let Some(finding) = &mut result.finding {
-            finding.rerun = settings.rerun(subcommand, revision, rule);
-        }
-    }
     note_limits(server, revision);
     let ledger = server.hub.ledger();
     let catalog = ledger.catalog(revision);

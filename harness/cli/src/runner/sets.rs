@@ -151,7 +151,7 @@ impl Sets<'_> {
     }
 
     fn resources(&self, most: usize) -> Vec<Value> {
-        let is_denied = |uri: &&str| crate::settings::any_matches(&self.server.settings.options.deny_resource, uri);
+        let is_denied = |uri: &&str| crate::selection::any_matches(&self.server.settings.options.deny_resource, uri);
         let uris = self.survey.keys(List::Resources).iter().map(String::as_str);
         uris.filter(|uri| !is_denied(uri)).take(most).map(Value::from).collect()
     }

@@ -178,3 +178,12 @@ fn the_baseline_stays_with_the_configs_target() {
     project.run(&format!("check --update-baseline {}", theirs.url), 2, &["needs --baseline FILE"]);
     project.run(&format!("{inspect} --baseline {FILE}"), 0, &["excused"]);
 }
+
+#[test]
+fn the_baselines_own_rules_can_be_switched_off() {
+    let (project, server) = (Project::new(), Mock::start());
+    project.write(FILE, format!("format = 1\n{}", failure_of("tools/input-schema-valid", "tool first")));
+    let check = format!("check --only tools/input-schema-valid --revision 2025-11-25 {}", server.url);
+    project.run(&check, 1, &["fail[baseline/stale]"]);
+    project.run(&format!("{check} --skip baseline/stale"), 0, &[]);
+}

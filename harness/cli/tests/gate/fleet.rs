@@ -96,3 +96,19 @@ fn a_copied_name_hides_no_shadowing_and_the_baseline_takes_it() {
     project.run(&format!("{inspect} --update-baseline"), 0, &[]);
     project.run(inspect, 0, &["excused"]);
 }
+
+#[test]
+fn a_rerun_command_has_the_rival_and_the_shared_variables() {
+    let (project, [a, _b]) = two_servers();
+    a.set("/tools/0/description", json!("Looks something else up."));
+    project.run("inspect --servers hosts.json --env MODE=dev --fail-on '*shadowing' --json out.json", 1, &[]);
+    let report = mcp_assay_reports::read(&project.read("out.json")).unwrap();
+    let rule = "advice/no-tool-shadowing";
+    let rerun = &report.results().find(|it| it.rule == rule).unwrap().finding.as_ref().unwrap().rerun;
+    let line =
+        format!("inspect --server b --fail-on {rule} --only {rule} --env MODE=dev --servers hosts.json --server a");
+    assert_eq!(shell_words::split(rerun).unwrap()[1..].join(" "), line);
+    project.run(&line, 1, &["fail[advice/no-tool-shadowing]"]);
+    a.set("/tools", json!([crate::mock::tool("third")]));
+    project.run(&line, 0, &["Passed"]);
+}

@@ -37,7 +37,8 @@ fn a_reply_is_held_to_its_snapshot_apart_from_redactions() {
     );
     let run = format!("run --case cases {}", server.url);
     server.set("/result/content/0/text", reply(10, "open"));
-    project.run(&run, 1, &["none is pinned"]);
+    project.run(&run, 1, &["none is pinned", "rerun mcp-assay run --case cases --revision 2025-11-25 http"]);
+    project.run(&format!("{run} --skip case/snapshot"), 0, &[]);
     project.run(&format!("{run} --update-snapshots"), 0, &[]);
     server.set("/result/content/0/text", reply(11, "open"));
     project.run(&run, 0, &[]);

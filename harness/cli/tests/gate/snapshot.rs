@@ -29,6 +29,7 @@ fn each_change_is_classed_and_shown() {
     server.set("/tools", json!([tool("first"), tool("second"), tool("third")]));
     project.run("snapshot", 1, &["fail[snapshot/compatible]: tool third"]);
     project.run("snapshot --accept compatible", 0, &["advice[snapshot/compatible]"]);
+    project.run("snapshot --skip snapshot/compatible", 0, &["advice[snapshot/compatible]"]);
     server.set("/instructions", json!("Be long."));
     server.set("/tools/0/annotations/readOnlyHint", json!(false));
     server.set("/tools/1/inputSchema/properties/a", json!({"type": "string", "maxLength": 3}));

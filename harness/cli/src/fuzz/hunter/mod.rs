@@ -24,7 +24,7 @@ use crate::{
         lane::{Lane, Unopened},
         suite::borrow_annotations,
     },
-    settings::any_matches,
+    selection::any_matches,
 };
 
 /// Requests in flight: enough that the server never waits for us. Half are replaced at a time.
