@@ -1,10 +1,17 @@
 //! What exploring has learned about a server.
 
-use std::{cell::Cell, time::Duration};
+use std::{cell::Cell, rc::Rc, time::Duration};
 
-use mcp_assay_core::{event::ConnectionId, ledger::Catalog, protocol::List};
+use mcp_assay_core::{
+    event::ConnectionId,
+    ledger::{Catalog, Tool},
+    protocol::List,
+};
+use mcp_assay_schema::Hints;
 use mcp_assay_spec::Revision;
 use serde_json::{Value, json};
+
+use crate::client::{Server, tool_refusal};
 
 /// A call that takes this long leaves time to cancel it, or to send something while it runs.
 pub const SLOW: Duration = Duration::from_millis(80);
@@ -27,6 +34,8 @@ pub struct Survey {
     pub calls: Vec<Call>,
     /// Calls that were seen to change a list or a resource, each with the resource's URI.
     pub changes: Vec<(Value, Option<String>)>,
+    /// Values that results have held.
+    pub hints: Hints,
 }
 
 /// A call of a tool, prompt or resource, and how it went.
@@ -85,6 +94,7 @@ impl Survey {
             main: Cell::new(None),
             calls: Vec::new(),
             changes: Vec::new(),
+            hints: Hints::default(),
         }
     }
 
@@ -119,6 +129,34 @@ impl Survey {
             (1..=max_pages).contains(pages) && self.keys(*list).len() <= MAX_REPEATED_ITEMS
         };
         self.lists.iter().filter(is_short).map(|(list, _)| list.method()).collect()
+    }
+
+    /// All of the listed tools that the safe defaults let us call, in order.
+    pub fn permitted_tools(&self, server: &Server) -> Vec<(String, Rc<Tool>)> {
+        let (ledger, options) = (server.hub.ledger(), &server.settings.options);
+        let names = self.keys(List::Tools).iter();
+        let permitted = names.filter(|name| tool_refusal(options, &ledger, self.revision, name).is_none());
+        permitted
+            .filter_map(|name| Some((name.clone(), ledger.catalog(self.revision).tools.get(name)?.clone())))
+            .collect()
+    }
+
+    /// Arguments for a tool, the user's first.
+    pub fn examples(&self, server: &Server, name: &str, tool: &Tool) -> Vec<Value> {
+        let supplied = server.settings.options.tools.get(name).into_iter().flat_map(|it| &it.arguments);
+        let mut examples: Vec<Value> = supplied.cloned().map(Value::Object).collect();
+        examples
+            .extend(server.hub.work(|| tool.input.valid_examples(&self.hints)).into_iter().filter(Value::is_object));
+        // A server that keeps to the client's roots refuses every path but ours.
+        let keeps_to_roots = server.hub.ledger().connections().any(|it| it.heard("roots/list").next().is_some());
+        if let Some((mut example, root)) = examples.first().cloned().filter(|_| keeps_to_roots).zip(server.root()) {
+            let paths =
+                example.as_object_mut().into_iter().flat_map(|it| it.values_mut()).filter(|value| *value == ".");
+            if paths.map(|path| *path = root.to_string_lossy().into()).count() > 0 {
+                examples.insert(1, example);
+            }
+        }
+        if examples.is_empty() { vec![json!({})] } else { examples }
     }
 
     /// One call for each name that `fits`, successes first. Calls that change things are left out.

@@ -3,6 +3,7 @@
 mod baseline;
 mod files;
 mod fleet;
+mod long_lists;
 mod mock;
 mod project;
 mod scenarios;

@@ -12,10 +12,10 @@ use iri_string::{
 use mcp_assay_core::{
     case::{Step, Variables},
     event::SendId,
-    ledger::{Kind, Tool},
+    ledger::Kind,
     protocol::{INVENTED, List, declares, elements, members, meta, severity},
 };
-use mcp_assay_schema::{Hints, guess_text};
+use mcp_assay_schema::guess_text;
 use mcp_assay_spec::Revision;
 use serde_json::{Map, Value, json};
 
@@ -24,7 +24,7 @@ use super::{
     play::Job,
     survey::{Call, Survey, spread},
 };
-use crate::client::{Server, tool_refusal};
+use crate::client::Server;
 
 /// Bounds on the work for a huge catalogue. The report says when one was met.
 const MAX_TOOLS: usize = 100;
@@ -38,14 +38,13 @@ pub struct Explorer<'a> {
     server: &'a Server,
     lane: &'a mut Lane,
     survey: Survey,
-    hints: Hints,
     /// Calls that are still running, with their place in the survey.
     stragglers: Vec<(usize, SendId)>,
 }
 
 impl<'a> Explorer<'a> {
     pub fn new(server: &'a Server, lane: &'a mut Lane, revision: Revision) -> Self {
-        Self { server, lane, survey: Survey::new(revision), hints: Hints::default(), stragglers: Vec::new() }
+        Self { server, lane, survey: Survey::new(revision), stragglers: Vec::new() }
     }
 
     /// Only the lists, which the rules and the safe defaults need.
@@ -199,14 +198,16 @@ impl<'a> Explorer<'a> {
             if let Some(result) =
                 exchange.result().filter(|_| exchange.succeeded() && call.is_tool() && !exchange.is_large())
             {
-                self.hints.learn(result);
+                self.survey.hints.learn(result);
             }
         }
     }
 
     async fn tools(&mut self) -> Result<(), Unopened> {
         let revision = self.survey.revision;
-        let mut tools = self.sample_of(&self.permitted_tools(), List::Tools, MAX_TOOLS);
+        let mut permitted = self.survey.permitted_tools(self.server);
+        permitted.retain(|(_, tool)| tool.definition["execution"]["taskSupport"] != "required");
+        let mut tools = self.sample_of(&permitted, List::Tools, MAX_TOOLS);
         // Tools that need no arguments go first, since their results hold values for the others.
         tools.sort_by_key(|(_, tool)| !elements(&tool.input.raw()["required"]).is_empty());
         let is_watched = tools.len() <= changes::MAX_WATCHED_TOOLS;
@@ -221,7 +222,7 @@ impl<'a> Explorer<'a> {
                 break;
             }
             let mut succeeded = false;
-            for arguments in self.examples(name, tool) {
+            for arguments in self.survey.examples(self.server, name, tool) {
                 let params = json!({"name": name, "arguments": arguments});
                 let index = self.call("tools/call", params).await?;
                 let call = self.survey.calls[index].clone();
@@ -239,7 +240,12 @@ impl<'a> Explorer<'a> {
         }
         // A later tool may have given the value that an earlier one needed.
         for (name, tool) in unsuccessful.into_iter().take_while(|_| !self.server.hub.allowance.is_low()) {
-            for params in self.examples(name, tool).into_iter().take(2).map(|it| json!({"name": name, "arguments": it}))
+            for params in self
+                .survey
+                .examples(self.server, name, tool)
+                .into_iter()
+                .take(2)
+                .map(|it| json!({"name": name, "arguments": it}))
             {
                 if !self.survey.calls.iter().any(|call| call.params == params) {
                     self.call("tools/call", params).await?;
@@ -248,35 +254,6 @@ impl<'a> Explorer<'a> {
         }
         self.drain().await?;
         self.find_a_slow_call(&tools).await
-    }
-
-    fn permitted_tools(&self) -> Vec<(String, Rc<Tool>)> {
-        let (ledger, revision) = (self.server.hub.ledger(), self.survey.revision);
-        let names = self.survey.keys(List::Tools).iter().map(String::as_str);
-        let permitted =
-            names.filter(|name| tool_refusal(&self.server.settings.options, &ledger, revision, name).is_none());
-        let tools =
-            permitted.filter_map(|name| Some((name.to_owned(), ledger.catalog(revision).tools.get(name)?.clone())));
-        tools.filter(|(_, tool)| tool.definition["execution"]["taskSupport"] != "required").collect()
-    }
-
-    fn examples(&self, name: &str, tool: &Tool) -> Vec<Value> {
-        let supplied = self.server.settings.options.tools.get(name).into_iter().flat_map(|it| &it.arguments);
-        let mut examples: Vec<Value> = supplied.cloned().map(Value::Object).collect();
-        examples.extend(
-            self.server.hub.work(|| tool.input.valid_examples(&self.hints)).into_iter().filter(Value::is_object),
-        );
-        // A server that keeps to the client's roots refuses every path but ours.
-        let keeps_to_roots = self.server.hub.ledger().connections().any(|it| it.heard("roots/list").next().is_some());
-        if let Some((mut example, root)) = examples.first().cloned().filter(|_| keeps_to_roots).zip(self.server.root())
-        {
-            let paths =
-                example.as_object_mut().into_iter().flat_map(|it| it.values_mut()).filter(|value| *value == ".");
-            if paths.map(|path| *path = root.to_string_lossy().into()).count() > 0 {
-                examples.insert(1, example);
-            }
-        }
-        if examples.is_empty() { vec![json!({})] } else { examples }
     }
 
     async fn templates(&mut self) -> Result<(), Unopened> {
@@ -329,7 +306,7 @@ impl<'a> Explorer<'a> {
     async fn argument(&mut self, reference: &Value, name: &str, described: &Value) -> Result<String, Unopened> {
         let params = json!({"ref": reference, "argument": {"name": name, "value": ""}});
         let result = self.request("completion/complete", params).await?;
-        let guess = || guess_text(name, described["description"].as_str().unwrap_or_default(), &self.hints);
+        let guess = || guess_text(name, described["description"].as_str().unwrap_or_default(), &self.survey.hints);
         Ok(result["completion"]["values"][0].as_str().map_or_else(guess, str::to_owned))
     }
 }

@@ -1,6 +1,6 @@
 //! A second client in 2025-11-25, which runs tasks for the server and declares the later extension.
 
-use std::{rc::Rc, time::Duration};
+use std::{collections::HashSet, rc::Rc, time::Duration};
 
 use mcp_assay_core::{
     case::{Answer, Profile, Session},
@@ -68,10 +68,10 @@ impl Host<'_> {
     /// Calls what the extension could turn into a task, which in this revision it must not.
     async fn call_plainly(&mut self, has_extension: bool) -> Result<(), Lost> {
         let mut tools = self.flow.permitted_tools();
-        tools.retain(|tool| takes_tasks(tool) || (has_extension && !self.flow.is_quick(tool)));
-        tools.sort_by_key(|tool| !takes_tasks(tool));
-        let calls: Vec<_> = tools.into_iter().filter_map(|it| self.flow.calls_of(it).into_iter().next()).collect();
-        for params in calls.into_iter().take(MAX_PLAIN_CALLS) {
+        tools.retain(|it| takes_tasks(&it.definition) || (has_extension && !self.flow.is_quick(&it.definition)));
+        tools.sort_by_key(|it| !takes_tasks(&it.definition));
+        let calls = tools.iter().filter_map(|it| self.flow.calls_of(&it.definition).into_iter().next());
+        for params in Vec::from_iter(calls.take(MAX_PLAIN_CALLS)) {
             let Some(call) = self.call(&params).await else { continue };
             self.serve(Course::NeverEnds, PROMPTLY, |host| host.is_settled(call)).await?;
             if let Some(id) = self.flow.result_of(Some(call)).get("taskId") {
@@ -110,12 +110,13 @@ impl Host<'_> {
     /// Calls of the permitted tools that the server lists only to a client with tasks.
     async fn newly_offered(&self) -> Result<Vec<Value>, Lost> {
         let (flow, mut calls) = (&self.flow, Vec::new());
-        let known = flow.survey.items(List::Tools);
+        let known: HashSet<_> = flow.survey.keys(List::Tools).iter().map(String::as_str).collect();
         if !flow.survey.short_lists(MAX_PAGES).contains(&"tools/list") {
             return Ok(calls);
         }
         for page in flow.pages("tools/list").await? {
-            let is_new = |tool: &&Value| known.iter().all(|it| it["name"] != tool["name"]) && flow.is_permitted(tool);
+            let is_new =
+                |tool: &&Value| tool["name"].as_str().is_some_and(|it| !known.contains(it)) && flow.is_permitted(tool);
             let new = elements(&page["tools"]).iter().filter(is_new).take(MAX_TOOLS_TRIED);
             calls.extend(new.filter_map(|tool| flow.calls_of(tool).into_iter().next()));
         }

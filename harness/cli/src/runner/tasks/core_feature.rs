@@ -28,8 +28,9 @@ impl Flow<'_> {
         if !declares(self.capabilities, task::CALLS) {
             return Ok(());
         }
-        let (capable, plain): (Vec<_>, Vec<_>) = self.permitted_tools().into_iter().partition(|it| takes_tasks(it));
-        let is_plain = |name: &str| plain.iter().any(|tool| tool["name"] == name);
+        let (capable, plain): (Vec<_>, Vec<_>) =
+            self.permitted_tools().into_iter().partition(|it| takes_tasks(&it.definition));
+        let is_plain = |name: &str| plain.iter().any(|tool| tool.definition["name"] == name);
         for call in self.survey.pick(1, |it| it.is_tool() && it.is_quick() && it.asks.is_empty() && is_plain(it.name()))
         {
             if let Some(id) = self.start(&call.params, USUAL_TTL).await? {
@@ -37,7 +38,7 @@ impl Flow<'_> {
             }
         }
         let mut finished = Vec::new();
-        for tool in capable.into_iter().take(MAX_TASK_TOOLS) {
+        for tool in capable.iter().map(|it| &it.definition).take(MAX_TASK_TOOLS) {
             let calls = self.calls_of(tool);
             if let Some(call) = calls.first().filter(|_| tool["execution"]["taskSupport"] == "required") {
                 self.ask("tools/call", call.clone()).await?;

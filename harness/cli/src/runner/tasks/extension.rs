@@ -31,11 +31,11 @@ impl Flow<'_> {
             self.call_undeclared(params).await?;
         }
         let mut tools = self.permitted_tools();
-        tools.sort_by_key(|tool| self.is_quick(tool));
+        tools.sort_by_cached_key(|tool| self.is_quick(&tool.definition));
         let (mut task_tools, mut known) = (0, None);
         for tool in tools.into_iter().take(MAX_TOOLS_TRIED) {
             let mut first = None;
-            for call in self.calls_of(tool) {
+            for call in self.calls_of(&tool.definition) {
                 let Some(id) = self.create(&call).await? else { break };
                 let has_ended = self.poll(&id, &call).await?;
                 first.get_or_insert(call);

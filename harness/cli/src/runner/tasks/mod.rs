@@ -12,9 +12,9 @@ use futures_util::future::join;
 use mcp_assay_core::{
     case::Answer,
     event::SendId,
-    protocol::{INVENTED, List, declares, members, task},
+    ledger::Tool,
+    protocol::{INVENTED, declares, members, task},
 };
-use mcp_assay_schema::Hints;
 use mcp_assay_spec::Revision;
 use serde_json::{Value, json};
 
@@ -104,9 +104,8 @@ impl Flow<'_> {
         self.client.look(send?, |it| it.task_handle().cloned())?.filter(|task| task["taskId"].is_string())
     }
 
-    /// The definitions of the tools that the safe defaults let us call.
-    fn permitted_tools(&self) -> Vec<&Value> {
-        self.survey.items(List::Tools).iter().filter(|tool| self.is_permitted(tool)).collect()
+    fn permitted_tools(&self) -> Vec<Rc<Tool>> {
+        self.survey.permitted_tools(&self.client.server).into_iter().map(|(_, tool)| tool).collect()
     }
 
     fn is_permitted(&self, tool: &Value) -> bool {
@@ -126,7 +125,7 @@ impl Flow<'_> {
         let mut tried: Vec<_> = self.survey.calls.iter().filter(|it| it.is_tool() && it.name() == name).collect();
         tried.sort_by_key(|it| !it.succeeded);
         let tool = self.client.tap.hub.ledger().catalog(self.survey.revision).tools.get(name).cloned();
-        let generated = tool.into_iter().flat_map(|it| it.input.valid_examples(&Hints::default()));
+        let generated = tool.into_iter().flat_map(|it| self.survey.examples(&self.client.server, name, &it));
         let mut arguments: Vec<Value> = Vec::new();
         let tried = tried.into_iter().map(|it| it.params["arguments"].clone());
         for candidate in supplied.cloned().map(Value::Object).chain(tried).chain(generated) {
