@@ -208,7 +208,11 @@ pub fn interrupted() -> io::Result<impl Future<Output = u8>> {
 
 #[cfg(target_os = "linux")]
 mod linux {
-    use std::{collections::HashSet, net::IpAddr, sync::OnceLock};
+    use std::{
+        collections::HashSet,
+        net::IpAddr,
+        sync::{LazyLock, OnceLock},
+    };
 
     use nix::{
         sys::signal::{Signal, kill},
@@ -259,8 +263,19 @@ mod linux {
         found.split_off(1)
     }
 
+    /// For what is asked often. It reads only this tree, but may miss a process while another one exits.
     fn tree(root: i32) -> impl Iterator<Item = Process> {
-        descendants(root).into_iter().chain([root]).filter_map(|id| Process::new(id).ok())
+        static LISTS_CHILDREN: LazyLock<bool> =
+            LazyLock::new(|| Process::myself().and_then(|it| it.task_main_thread()?.children()).is_ok());
+        let mut waiting = if *LISTS_CHILDREN { Vec::new() } else { descendants(root) };
+        waiting.push(root);
+        let next = move || {
+            let process = Process::new(waiting.pop()?).ok();
+            let threads = process.iter().filter(|_| *LISTS_CHILDREN).flat_map(|it| it.tasks()).flatten().flatten();
+            waiting.extend(threads.flat_map(|thread| thread.children()).flatten().map(u32::cast_signed));
+            Some(process)
+        };
+        std::iter::from_fn(next).flatten()
     }
 
     pub fn is_at_work(root: i32) -> bool {
@@ -276,5 +291,15 @@ mod linux {
         let entries = procfs::net::tcp().into_iter().chain(procfs::net::tcp6()).flatten();
         let ours = entries.filter(|it| it.state == TcpState::Listen && sockets.contains(&it.inode));
         ours.map(|it| it.local_address).filter(|it| it.port() == port).map(|it| it.ip()).collect()
+    }
+
+    #[test]
+    fn a_tree_has_a_process_and_its_children_but_no_other() {
+        let mut child = std::process::Command::new("sleep").arg("30").spawn().unwrap();
+        let (own, id) = (getpid().as_raw(), child.id().cast_signed());
+        let [ours, its] = [own, id].map(|root| Vec::from_iter(tree(root).map(|it| it.pid)));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(ours.contains(&own) && ours.contains(&id));
+        assert_eq!(its, [id]);
     }
 }

@@ -5,13 +5,14 @@ use std::{ffi::OsString, time::Duration};
 use mcp_assay_core::{Secrets, rules};
 use mcp_assay_spec::Revision;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use rustls::pki_types::pem::PemObject;
 use url::Url;
 
 use crate::{
     error::UsageError,
     options::{Options, RevisionChoice},
     selection,
-    transport::Launch,
+    transport::{Certificate, Launch},
 };
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,7 +26,7 @@ pub struct Settings {
     pub url: Option<Url>,
     pub launch: Option<Launch>,
     pub headers: HeaderMap,
-    pub certificates: Vec<reqwest::Certificate>,
+    pub certificates: Vec<Certificate>,
     pub secrets: Secrets,
     pub credentials: std::rc::Rc<crate::auth::Credentials>,
     pub timeout: Duration,
@@ -157,9 +158,9 @@ fn headers(entries: &[String], secrets: &mut Secrets) -> Result<HeaderMap, Usage
     Ok(headers)
 }
 
-fn certificates(path: &std::path::Path) -> Result<Vec<reqwest::Certificate>, UsageError> {
+fn certificates(path: &std::path::Path) -> Result<Vec<Certificate>, UsageError> {
     let problem = |cause: &dyn std::fmt::Display| UsageError(format!("--ca-cert {}: {cause}", path.display()));
     let pem = std::fs::read(path).map_err(|error| problem(&error))?;
-    let found = reqwest::Certificate::from_pem_bundle(&pem).map_err(|error| problem(&error))?;
+    let found = Certificate::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>().map_err(|error| problem(&error))?;
     if found.is_empty() { Err(problem(&"it holds no PEM certificate")) } else { Ok(found) }
 }

@@ -56,7 +56,7 @@ pub async fn client_for(url: &Url, settings: &Settings) -> Result<Client, String
     if !(url.scheme() == "https" || (url.scheme() == "http" && (is_target || is_loopback(url)))) {
         return Err(format!("{url} is not an https URL"));
     }
-    let mut builder = builder(url, &settings.certificates)
+    let mut builder = builder(url, &settings.certificates)?
         .user_agent(USER_AGENT)
         .http1_title_case_headers()
         .timeout(settings.timeout * 2);

@@ -67,7 +67,11 @@ impl Client {
         tap.feed(EventKind::Listening(server.listening.borrow().clone()));
         let wire = match settings.launch.as_ref().filter(|_| transport == Transport::Stdio) {
             Some(launch) => Wire::Stdio(Stdio::start(launch, tap.clone())?),
-            None => Wire::Http(Http::new(settings.clone(), server.throttle.clone(), tap.clone())?),
+            None => {
+                let (url, throttle) =
+                    (settings.url.clone().expect("an HTTP transport has a URL"), server.throttle.clone());
+                Wire::Http(Http::new(url, settings.certificates.clone(), settings.timeout, throttle, tap.clone())?)
+            }
         };
         let client = Rc::new(Self {
             server: server.clone(),

@@ -69,8 +69,8 @@ pub fn record(Arguments { out, listen, ca_cert, demo, url, command }: Arguments)
 /// Until a signal, which is the usual way to end it, or until a server that we started fails.
 async fn serve(settings: &Rc<Settings>, url: &Url, port: u16, journal: &JournalWriter) -> io::Result<(Seen, u8)> {
     let interrupted = platform::interrupted()?;
-    let client =
-        transport::builder(url, &settings.certificates).http1_title_case_headers().build().map_err(io::Error::other)?;
+    let builder = transport::builder(url, &settings.certificates).map_err(io::Error::other)?;
+    let client = builder.http1_title_case_headers().build().map_err(io::Error::other)?;
     let server = Server::new(settings.clone());
     let relay = async {
         server.start().await.map_err(io::Error::other)?;

@@ -6,6 +6,7 @@ use std::{
     error::Error,
     pin::pin,
     rc::Rc,
+    time::Duration,
 };
 
 use mcp_assay_core::{
@@ -14,7 +15,7 @@ use mcp_assay_core::{
     wire::{Frame, Framing, MAX_FRAME_BYTES, SseDecoder},
 };
 use reqwest::{
-    Certificate, Client, Method, Response,
+    Client, Method, Response,
     header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::{
@@ -24,8 +25,7 @@ use tokio::{
 };
 use url::Url;
 
-use super::{Tap, Throttle, intake::Intake};
-use crate::settings::Settings;
+use super::{Certificate, Tap, Throttle, intake::Intake, tls};
 
 pub const USER_AGENT: &str = concat!("mcp-assay/", env!("CARGO_PKG_VERSION"));
 
@@ -57,7 +57,9 @@ impl Envelope {
 
 /// One client, with TCP connections of its own.
 pub struct Http {
-    settings: Rc<Settings>,
+    url: Url,
+    certificates: Vec<Certificate>,
+    timeout: Duration,
     throttle: Rc<Throttle>,
     tap: Tap,
     title_case: Client,
@@ -66,9 +68,17 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(settings: Rc<Settings>, throttle: Rc<Throttle>, tap: Tap) -> Result<Self, String> {
-        let title_case = client(&settings, true).map_err(|error| format!("cannot set up HTTP: {}", cause(&error)))?;
-        Ok(Self { settings, throttle, tap, title_case, lower_case: OnceCell::new(), open: Rc::default() })
+    /// It reaches this URL's origin.
+    pub fn new(
+        url: Url,
+        certificates: Vec<Certificate>,
+        timeout: Duration,
+        throttle: Rc<Throttle>,
+        tap: Tap,
+    ) -> Result<Self, String> {
+        let title_case = client(&url, &certificates, true)?;
+        let (lower_case, open) = Default::default();
+        Ok(Self { url, certificates, timeout, throttle, tap, title_case, lower_case, open })
     }
 
     pub fn send(
@@ -79,8 +89,10 @@ impl Http {
         body: Vec<u8>,
         permit: Option<OwnedSemaphorePermit>,
     ) {
-        let lower_case =
-            || self.lower_case.get_or_init(|| client(&self.settings, false).unwrap_or(self.title_case.clone()));
+        let lower_case = || {
+            self.lower_case
+                .get_or_init(|| client(&self.url, &self.certificates, false).unwrap_or(self.title_case.clone()))
+        };
         let client = if head.lower_case { lower_case() } else { &self.title_case };
         let method = head.method.parse().unwrap_or(Method::POST);
         let request = client.request(method.clone(), url).headers(headers);
@@ -88,7 +100,7 @@ impl Http {
         let (tap, throttle, open) = (self.tap.clone(), self.throttle.clone(), self.open.clone());
         // The head of a GET stream may not come until its first event.
         let permit = permit.filter(|_| method != Method::GET);
-        let patience = self.settings.timeout;
+        let patience = self.timeout;
         let task = spawn_local(async move {
             let mut sending = pin!(request.send());
             let in_time = timeout(patience, &mut sending).await;
@@ -121,21 +133,24 @@ impl Drop for Http {
     }
 }
 
-fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> {
-    let url = settings.url.as_ref().expect("an HTTP transport has a URL");
-    let builder = builder(url, &settings.certificates).user_agent(USER_AGENT);
-    if title_case { builder.http1_title_case_headers() } else { builder }.build()
+fn client(url: &Url, certificates: &[Certificate], title_case: bool) -> Result<Client, String> {
+    let builder = builder(url, certificates)?.user_agent(USER_AGENT);
+    let builder = if title_case { builder.http1_title_case_headers() } else { builder };
+    builder.build().map_err(|error| format!("cannot set up HTTP: {}", cause(&error)))
 }
 
 /// For a client that reaches this URL's origin, and neither follows nor repeats anything by itself.
-pub fn builder(url: &Url, certificates: &[Certificate]) -> reqwest::ClientBuilder {
+pub fn builder(url: &Url, certificates: &[Certificate]) -> Result<reqwest::ClientBuilder, String> {
     let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
     if is_loopback(url) {
         builder = builder.no_proxy();
     }
     // Loading the system's certificates takes longer than testing a small server.
-    let is_plain = is_loopback(url) && url.scheme() == "http";
-    if is_plain { builder.tls_certs_only([]) } else { builder.tls_certs_merge(certificates.to_vec()) }
+    if is_loopback(url) && url.scheme() == "http" {
+        return Ok(builder.tls_certs_only([]));
+    }
+    let config = tls::config(certificates).map_err(|error| format!("cannot set up TLS: {error}"))?;
+    Ok(builder.tls_backend_preconfigured(config))
 }
 
 pub fn head_of(response: &Response) -> ResponseHead {

@@ -9,6 +9,7 @@ mod process;
 mod stdio;
 mod tap;
 mod throttle;
+mod tls;
 
 pub use http::{Envelope, Http, USER_AGENT, builder, cause, fields, head_of};
 pub use hub::Hub;
@@ -17,3 +18,4 @@ pub use process::{Launch, Process};
 pub use stdio::Stdio;
 pub use tap::Tap;
 pub use throttle::{Throttle, TooLong};
+pub use tls::Certificate;
