@@ -11,9 +11,7 @@ use mcp_assay_core::{
 };
 use serde_json::{Value, json};
 
-use super::{
-    Body, Client, Draft, Withheld, capabilities, compose::client_info, server::describe_end, waiting::is_settled,
-};
+use super::{Body, Client, Draft, Withheld, capabilities, compose::client_info, waiting::is_settled};
 use crate::settings::Settings;
 
 const MAX_REDIRECTS: usize = 3;
@@ -170,7 +168,7 @@ impl Client {
         self.give_up(How::Stuck(self.start_patience())).await;
         let state = self.tap.state();
         let noise = state.noise.as_ref().map(|line| format!("\nIts stdout holds text that is not MCP: {line}"));
-        let told = state.ending.as_ref().map(|ending| describe_end(ending, "without answering"));
+        let told = state.ending.as_ref().map(|ending| self.server.describe_end(ending, "without answering"));
         Greeting::Failed(told.unwrap_or_default() + &noise.unwrap_or_default())
     }
 

@@ -26,7 +26,7 @@ use mcp_assay_core::{
 use mcp_assay_spec::Revision;
 pub use policy::{Withheld, tool_refusal};
 use serde_json::json;
-pub use server::{ENDED, Server};
+pub use server::Server;
 use tokio::sync::mpsc;
 pub use waiting::Lost;
 

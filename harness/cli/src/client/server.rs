@@ -30,11 +30,9 @@ use url::Url;
 use crate::{
     platform::listening_addresses,
     settings::Settings,
-    transport::{Hub, Process, Throttle, TooLong},
+    transport::{Hub, Limit, Process, Throttle, TooLong},
 };
 
-/// How the message about a process that has exited begins.
-pub const ENDED: &str = "the server ended with";
 const LISTEN_POLL: Duration = Duration::from_millis(5);
 const STDERR_LINES_SHOWN: usize = 10;
 
@@ -68,6 +66,8 @@ pub struct Server {
     pub calls_on_trust: Cell<usize>,
     /// A suspicion has been tried again.
     pub has_confirmed: Cell<bool>,
+    /// A process of it has exited before it listened or answered.
+    has_exited_early: Cell<bool>,
     /// Why testing had to stop.
     pub failure: OnceCell<String>,
     pub activity: RefCell<[Activity; Revision::ALL.len()]>,
@@ -107,6 +107,7 @@ impl Server {
             lethal: RefCell::default(),
             calls_on_trust: Cell::new(0),
             has_confirmed: Cell::new(false),
+            has_exited_early: Cell::new(false),
             failure: OnceCell::new(),
             activity: RefCell::default(),
             scripted_answers: RefCell::default(),
@@ -169,11 +170,11 @@ impl Server {
         while !is_listening().await {
             // A launcher may exit with success and leave the server running.
             if let Some(how @ How::Exited { success: false, .. }) = process.exit() {
-                return Err(describe_end(&process.ending(how), "before it listened"));
+                return Err(self.describe_end(&process.ending(how), "before it listened"));
             }
             if started.elapsed() > self.settings.start_timeout {
                 let how = process.exit().unwrap_or(How::Stuck(self.settings.start_timeout));
-                return Err(describe_end(&process.ending(how), &format!("without listening on port {port}")));
+                return Err(self.describe_end(&process.ending(how), &format!("without listening on port {port}")));
             }
             sleep(LISTEN_POLL).await;
         }
@@ -197,6 +198,36 @@ impl Server {
         self.start().await
     }
 
+    /// Whether it may fare better alone: servers side by side can fight over a port, a lock or our memory.
+    pub fn may_have_been_crowded_out(&self) -> bool {
+        let ledger = self.hub.ledger();
+        (self.failure.get().is_some() && self.has_exited_early.get())
+            || self.hub.dismissals.borrow().values().any(|limit| *limit == Limit::Memory)
+            || Revision::ALL.into_iter().any(|revision| ledger.catalog(revision).is_overfull)
+    }
+
+    /// One message for a server that ended or stalled before it could be tested.
+    pub(super) fn describe_end(&self, ending: &Ending, when: &str) -> String {
+        self.has_exited_early.update(|before| before || matches!(ending.how, How::Exited { .. }));
+        let (what, hint) = match &ending.how {
+            How::Exited { status, .. } => (
+                format!("the server ended with {status} {when}"),
+                "\nIt gets a minimal environment, as under a real host: pass the variables that it needs with --env NAME[=VALUE].",
+            ),
+            How::Unreachable(why) | How::Breaking(why) => (format!("the server went away {when}: {why}"), ""),
+            How::Dismissed(why) => (format!("the server could not be tested: {why}"), ""),
+            How::Stuck(waited) => (
+                format!("the server ran for {waited:.0?} {when}"),
+                "\nIf it is only slow to start, raise --start-timeout.",
+            ),
+        };
+        let lines: Vec<_> = ending.stderr.trim_end().lines().collect();
+        let last = lines[lines.len().saturating_sub(STDERR_LINES_SHOWN)..].iter();
+        let stderr: String = last.map(|line| format!("\n  {}", shorten(line, 300))).collect();
+        let heading = if stderr.is_empty() { "" } else { "\nIts last lines on stderr:" };
+        format!("{what}{heading}{stderr}{hint}")
+    }
+
     /// An empty folder to offer as a root.
     pub fn root(&self) -> Option<PathBuf> {
         Some(self.scratch()?.join("root"))
@@ -216,24 +247,4 @@ impl Server {
         };
         self.scratch.get_or_init(make).as_ref().map(TempDir::path)
     }
-}
-
-/// One message for a server that ended or stalled before it could be tested.
-pub fn describe_end(ending: &Ending, when: &str) -> String {
-    let (what, hint) = match &ending.how {
-        How::Exited { status, .. } => (
-            format!("{ENDED} {status} {when}"),
-            "\nIt gets a minimal environment, as under a real host: pass the variables that it needs with --env NAME[=VALUE].",
-        ),
-        How::Unreachable(why) | How::Breaking(why) => (format!("the server went away {when}: {why}"), ""),
-        How::Dismissed(why) => (format!("the server could not be tested: {why}"), ""),
-        How::Stuck(waited) => {
-            (format!("the server ran for {waited:.0?} {when}"), "\nIf it is only slow to start, raise --start-timeout.")
-        }
-    };
-    let lines: Vec<_> = ending.stderr.trim_end().lines().collect();
-    let last = lines[lines.len().saturating_sub(STDERR_LINES_SHOWN)..].iter();
-    let stderr: String = last.map(|line| format!("\n  {}", shorten(line, 300))).collect();
-    let heading = if stderr.is_empty() { "" } else { "\nIts last lines on stderr:" };
-    format!("{what}{heading}{stderr}{hint}")
 }

@@ -6,7 +6,7 @@ use mcp_assay_reports::{Report, merge};
 
 use super::{
     Status, UsageError,
-    targets::{Pace, each_target},
+    targets::{Pace, Tested, each_target},
 };
 use crate::{
     baseline::Baseline,
@@ -50,7 +50,8 @@ pub fn run(arguments: Arguments) -> Result<Status, UsageError> {
         for batch in &batches {
             reports.push(batch.run(&supervisor.server(settings), arguments.update_snapshots).await?);
         }
-        Ok(if reports.len() == 1 { reports.remove(0) } else { merge(reports) })
+        let report = if reports.len() == 1 { reports.remove(0) } else { merge(reports) };
+        Ok(Tested { report, may_need_room: false })
     })
 }
 

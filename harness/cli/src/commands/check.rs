@@ -2,7 +2,7 @@
 
 use super::{
     Status, UsageError,
-    targets::{Pace, each_target},
+    targets::{Pace, Tested, each_target},
 };
 use crate::{
     baseline::Baseline,
@@ -15,6 +15,8 @@ pub fn check(options: Options) -> Result<Status, UsageError> {
     // A mistake in it is better found before the run.
     Baseline::load(&options)?;
     each_target("check", &options, Pace::SideBySide, async |supervisor, settings| {
-        Ok(runner::run(&supervisor.server(settings), &Plan::Suite, &["check".to_owned()]).await.0)
+        let server = supervisor.server(settings);
+        let (report, _) = runner::run(&server, &Plan::Suite, &["check".to_owned()]).await;
+        Ok(Tested::of(&server, report))
     })
 }

@@ -10,10 +10,10 @@ use super::{
     supervision::{Supervisor, supervise, usual_status},
 };
 use crate::{
-    client::ENDED,
+    client::Server,
     fleet,
     options::Options,
-    runner, selection,
+    selection,
     settings::{DEFAULT_JOBS, Settings},
 };
 
@@ -24,6 +24,18 @@ pub enum Pace {
     InTurn,
 }
 
+pub struct Tested {
+    pub report: Report,
+    /// It may fare better with no other server beside it.
+    pub may_need_room: bool,
+}
+
+impl Tested {
+    pub fn of(server: &Server, report: Report) -> Self {
+        Self { report, may_need_room: server.may_have_been_crowded_out() }
+    }
+}
+
 /// A server of a fleet, with its place in the file.
 type Member = (usize, Rc<Settings>);
 
@@ -31,7 +43,7 @@ pub fn each_target(
     command: &str,
     options: &Options,
     pace: Pace,
-    test: impl AsyncFn(&Supervisor, &Rc<Settings>) -> Result<Report, UsageError>,
+    test: impl AsyncFn(&Supervisor, &Rc<Settings>) -> Result<Tested, UsageError>,
 ) -> Result<Status, UsageError> {
     let Some(file) = &options.servers else {
         if options.shard.is_some() || !options.server.is_empty() {
@@ -39,7 +51,7 @@ pub fn each_target(
         }
         let settings = Rc::new(Settings::new(options.clone())?);
         let tested = supervise(usual_status, async |supervisor| test(supervisor, &settings).await)?;
-        return tested.map_or_else(Ok, |report| output::report(&report?, options));
+        return tested.map_or_else(Ok, |tested| output::report(&tested?.report, options));
     };
     if options.names_one_server() || !options.header.is_empty() {
         return Err(UsageError("`servers` cannot go with `url`, `command`, `demo` or `header`".to_owned()));
@@ -73,7 +85,7 @@ async fn test_fleet(
     supervisor: &Supervisor,
     members: &[Member],
     at_once: usize,
-    test: &impl AsyncFn(&Supervisor, &Rc<Settings>) -> Result<Report, UsageError>,
+    test: &impl AsyncFn(&Supervisor, &Rc<Settings>) -> Result<Tested, UsageError>,
 ) -> Result<Vec<Report>, UsageError> {
     let begun = Cell::new(0);
     let test_in_turn = async |group: Vec<&Member>| {
@@ -87,14 +99,12 @@ async fn test_fleet(
     };
     let groups = stream::iter(by_origin(members)).map(test_in_turn).buffer_unordered(at_once);
     let mut reports = BTreeMap::from_iter(groups.try_concat().await?);
-    // One may have lost a fight with another over a port, a lock or our memory.
     for (place, settings) in members.iter().filter(|_| at_once > 1 && members.len() > 1) {
-        let has_ended = reports[place].errors.iter().any(|error| error.message.contains(ENDED));
-        if (has_ended && settings.launch.is_some()) || runner::lacked_memory(&reports[place]) {
+        if reports[place].may_need_room {
             reports.insert(*place, test(supervisor, settings).await?);
         }
     }
-    Ok(reports.into_values().collect())
+    Ok(reports.into_values().map(|tested| tested.report).collect())
 }
 
 /// URLs of one origin share its rate cap and may share a process, so they form one group.

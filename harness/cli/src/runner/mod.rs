@@ -124,18 +124,12 @@ pub fn report(
     report
 }
 
-/// Whether our limit on memory hid anything. Servers that are tested side by side share it.
-pub fn lacked_memory(report: &Report) -> bool {
-    let notes = report.runs.iter().flat_map(|run| &run.notes);
-    let (mut told, limit) = (notes.chain(report.errors.iter().map(|it| &it.message)), Limit::Memory.to_string());
-    told.any(|text| text == OVERFULL || text.contains(&limit))
-}
-
 /// Says which of our own limits were crossed, and so what went untested.
 fn note_limits(server: &Server, revision: Revision) {
     let (ledger, allowance) = (server.hub.ledger(), &server.hub.allowance);
     let connections = || ledger.connections().filter(|it| it.revision == revision);
-    for why in connections().filter_map(|it| it.dismissal()).filter(|why| *why != Limit::Allowance.to_string()) {
+    let is_for_time = |connection| server.hub.dismissals.borrow().get(&connection) == Some(&Limit::Allowance);
+    for why in connections().filter(|it| !is_for_time(it.id)).filter_map(|it| it.dismissal()) {
         server.cut_short(revision, format!("{why}, so we ended that connection"));
     }
     if connections().any(|it| it.frame_dropped.is_some()) {

@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, Ref, RefCell, RefMut},
+    collections::HashMap,
     rc::Rc,
     sync::Arc,
     time::Duration,
@@ -14,7 +15,7 @@ use mcp_assay_core::{
 };
 use tokio::{sync::Semaphore, time::Instant};
 
-use super::{allowance::Allowance, memory::Memory};
+use super::{Limit, allowance::Allowance, memory::Memory};
 
 /// While we work for longer than this, no reply is read, so that time is not held against the server.
 const HELD_UP: Duration = Duration::from_millis(20);
@@ -31,6 +32,8 @@ pub struct Hub {
     dispatcher: RefCell<Dispatcher>,
     pub allowance: Allowance,
     pub memory: Memory,
+    /// The limit for which each connection was dismissed.
+    pub dismissals: RefCell<HashMap<ConnectionId, Limit>>,
     /// Only one large message is read at a time.
     pub(super) large_message: Arc<Semaphore>,
     started: Instant,
@@ -52,6 +55,7 @@ impl Hub {
             dispatcher: RefCell::new(dispatcher),
             allowance: Allowance::default(),
             memory,
+            dismissals: RefCell::default(),
             large_message: Semaphore::new(1).into(),
             started,
             held_up_before: TIME_HELD_UP.get(),

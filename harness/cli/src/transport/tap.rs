@@ -47,6 +47,7 @@ impl Tap {
         if self.state().ending.is_some() {
             return;
         }
+        self.hub.dismissals.borrow_mut().insert(self.connection, limit);
         let culprit = self.hub.dispatcher().culprit(self.connection).map(|it| (it.id, it.subject()));
         self.meter.culprit.set(culprit.as_ref().map(|(send, _)| *send));
         let why = match culprit.filter(|_| limit != Limit::Allowance) {
