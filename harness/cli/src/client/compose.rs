@@ -49,7 +49,16 @@ impl Draft {
     }
 }
 
-pub fn client_info() -> Value {
+pub fn initialize_params(version: &str, capabilities: Value) -> Value {
+    json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": client_info()})
+}
+
+/// What every server of the revision must answer.
+pub fn cheapest_method(revision: Revision) -> &'static str {
+    if revision.is_stateless() { "server/discover" } else { "ping" }
+}
+
+fn client_info() -> Value {
     json!({"name": "mcp-assay", "version": env!("CARGO_PKG_VERSION")})
 }
 

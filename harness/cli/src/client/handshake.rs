@@ -9,9 +9,9 @@ use mcp_assay_core::{
     protocol::{code, elements},
     shorten,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Body, Client, Draft, Withheld, capabilities, compose::client_info, waiting::is_settled};
+use super::{Body, Client, Draft, Withheld, capabilities, initialize_params, waiting::is_settled};
 use crate::settings::Settings;
 
 const MAX_REDIRECTS: usize = 3;
@@ -56,7 +56,7 @@ impl Client {
             return Greeting::Failed(problem);
         }
         let declared = capabilities(self.profile.get(), offer.parse().unwrap_or(self.revision()));
-        let params = json!({"protocolVersion": offer, "capabilities": declared, "clientInfo": client_info()});
+        let params = initialize_params(offer, declared);
         let send = self.first_request("initialize", Some(params), std::future::pending()).await;
         self.greeting(send, |result| Some(result["protocolVersion"].as_str().unwrap_or(offer).to_owned())).await
     }

@@ -15,7 +15,7 @@ use std::{
     rc::{Rc, Weak},
 };
 
-pub use compose::{Body, Draft, client_info};
+pub use compose::{Body, Draft, cheapest_method, initialize_params};
 pub use handshake::Greeting;
 pub use host::{answer, capabilities};
 use mcp_assay_core::{
@@ -28,7 +28,7 @@ pub use policy::{Withheld, tool_refusal};
 use serde_json::json;
 pub use server::Server;
 use tokio::sync::mpsc;
-pub use waiting::Lost;
+pub use waiting::{Lost, is_settled};
 
 use crate::transport::{Envelope, Http, Limit, Process, Stdio, Tap};
 

@@ -10,7 +10,7 @@ use mcp_assay_core::{
 };
 use serde_json::json;
 
-use super::{Body, Client, Draft};
+use super::{Body, Client, Draft, cheapest_method};
 use crate::transport::Limit;
 
 /// How long an illegal request is given before the next one goes out. Its reply counts until the end.
@@ -350,7 +350,7 @@ impl Client {
     }
 
     pub fn cheapest_method(&self) -> &'static str {
-        if self.revision().is_stateless() { "server/discover" } else { "ping" }
+        cheapest_method(self.revision())
     }
 
     /// The method of the first list that the server declares.
@@ -361,7 +361,7 @@ impl Client {
     }
 }
 
-pub(super) fn is_settled(ledger: &Ledger, send: SendId) -> bool {
+pub fn is_settled(ledger: &Ledger, send: SendId) -> bool {
     ledger.exchange(send).is_none_or(|it| it.fate.is_some())
 }
 

@@ -6,6 +6,7 @@ mod expect;
 pub mod explore;
 pub mod lane;
 pub mod negotiate;
+mod pager;
 pub mod play;
 mod probes;
 mod profile;

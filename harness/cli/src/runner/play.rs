@@ -1,6 +1,6 @@
 //! Carries out the steps of a case on a connection.
 
-use std::{collections::HashSet, rc::Rc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
 use futures_util::future::OptionFuture;
 use mcp_assay_core::{
@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use super::{
     expect,
     lane::Lane,
+    pager::Pager,
     retry,
     template::{edited, milliseconds},
 };
@@ -331,18 +332,17 @@ impl<'a> Player<'a> {
     async fn list(&mut self, method: &str, step: &Step, variables: &Variables) -> Result<(), Stop> {
         let (client, hub) = (self.client, &self.client.tap.hub);
         List::from_method(method).ok_or_else(|| format!("{method} is not a method that lists"))?;
-        let (started, mut cursors, mut params) = ((hub.now(), hub.elapsed()), HashSet::new(), None);
+        let (started, mut pager, mut params) = ((hub.now(), hub.elapsed()), Pager::default(), None);
         let has_time = || hub.elapsed() - started.1 < client.timeout() * PAGING_TIMEOUTS;
-        while cursors.is_empty() || (cursors.len() < MAX_PAGES && has_time() && hub.memory.has_room_for_lists()) {
+        while pager.turned() == 0 || (pager.turned() < MAX_PAGES && has_time() && hub.memory.has_room_for_lists()) {
             let page = edited(client.request(method, params), step, variables)?;
             let send = match client.ask(Body::Json(page).into()).await? {
                 Ok(send) => send,
                 Err(reason) => return self.pass_over(step, reason),
             };
             self.played.sends.push(send);
-            let next = client.look(send, |it| Some(it.result()?["nextCursor"].as_str()?.to_owned())).flatten();
-            let Some(next) = next.filter(|next| cursors.insert(next.clone())) else { return Ok(()) };
-            params = Some(json!({"cursor": next}));
+            let Some(next) = client.look(send, |it| pager.after(it.result()?)).flatten() else { return Ok(()) };
+            params = Some(next);
         }
         hub.allowance.spend_waiting(started.0, hub.now());
         let note = format!("{method} went past our limit on pages, time (--timeout) or memory, so the rest is unread");

@@ -13,10 +13,8 @@ use mcp_assay_core::{
 use mcp_assay_schema::Verdict;
 use serde_json::{Value, json};
 
-use super::{
-    sets::Sets,
-    survey::{Call, Survey, call},
-};
+use super::survey::{Call, Survey, call};
+use crate::client::Server;
 
 const MAX_TOOLS: usize = 30;
 const MAX_INVALID_CALLS: usize = 150;
@@ -30,8 +28,8 @@ pub fn missing_things(survey: &Survey) -> Vec<Value> {
 }
 
 /// Things that do not exist: plainly, and as near misses of things that do.
-pub fn missing_calls(sets: &Sets) -> Vec<Value> {
-    let (survey, mut calls) = (sets.survey, Vec::new());
+pub fn missing_calls(survey: &Survey) -> Vec<Value> {
+    let mut calls = Vec::new();
     let invented = format!("{INVENTED}-no-such-thing");
     if survey.has(List::Tools) {
         calls.push(call("tools/call", json!({"name": invented, "arguments": {}})));
@@ -73,8 +71,8 @@ pub fn missing_calls(sets: &Sets) -> Vec<Value> {
 }
 
 /// Params of the wrong shape, for every method that the server has.
-pub fn malformed_calls(sets: &Sets) -> Vec<Value> {
-    let (survey, mut calls) = (sets.survey, Vec::new());
+pub fn malformed_calls(server: &Server, survey: &Survey) -> Vec<Value> {
+    let mut calls = Vec::new();
     for thing in missing_things(survey) {
         let (method, member) =
             (thing["method"].as_str().unwrap_or_default(), thing["member"].as_str().unwrap_or_default());
@@ -123,7 +121,9 @@ pub fn malformed_calls(sets: &Sets) -> Vec<Value> {
         calls.extend(wrong.map(|params| call("subscriptions/listen", params)));
     }
     for (capability, method) in [("logging", "logging/setLevel"), ("resources.subscribe", "resources/subscribe")] {
-        calls.extend((sets.declares(capability) && !survey.revision.is_stateless()).then(|| call(method, json!({}))));
+        calls.extend(
+            (survey.declares(server, capability) && !survey.revision.is_stateless()).then(|| call(method, json!({}))),
+        );
     }
     calls
 }
@@ -146,10 +146,10 @@ pub fn completions(survey: &Survey) -> Vec<Value> {
 }
 
 /// Arguments that break one constraint each. Every tool gets its most blatant ones first.
-pub fn invalid_calls(sets: &Sets) -> Vec<Value> {
-    let mut calls: Vec<_> = tools(sets, |_| true)
+pub fn invalid_calls(server: &Server, survey: &Survey) -> Vec<Value> {
+    let mut calls: Vec<_> = tools(server, survey, |_| true)
         .flat_map(|(known, tool)| {
-            let broken = sets.server.hub.work(|| tool.input.invalid_examples(&known.params["arguments"]));
+            let broken = server.hub.work(|| tool.input.invalid_examples(&known.params["arguments"]));
             // A tool that runs anyway would cost its full time for each.
             let most = if known.is_quick() { usize::MAX } else { 2 };
             broken.into_iter().take(most).enumerate().map(|(rank, it)| (rank, known.with_arguments(it.value)))
@@ -160,14 +160,14 @@ pub fn invalid_calls(sets: &Sets) -> Vec<Value> {
 }
 
 /// Valid calls of kinds that generated arguments do not reach.
-pub fn unusual_calls(sets: &Sets) -> Vec<Value> {
+pub fn unusual_calls(server: &Server, survey: &Survey) -> Vec<Value> {
     let mut calls = Vec::new();
-    for (known, tool) in tools(sets, Call::is_quick) {
+    for (known, tool) in tools(server, survey, Call::is_quick) {
         if known.params["arguments"] == json!({}) {
             calls.push(call("tools/call", json!({"name": known.name()})));
         }
         let asks_for_roots = known.asks(|ask| ask["method"] == "roots/list");
-        let canary = sets.server.canary().filter(|_| asks_for_roots && sets.server.settings.may_disrupt());
+        let canary = server.canary().filter(|_| asks_for_roots && server.settings.may_disrupt());
         let mut has_free_text = false;
         for (name, _) in members(&tool.input.raw()["properties"]) {
             let is_path = ["path", "file"].iter().any(|word| name.to_ascii_lowercase().contains(word));
@@ -189,10 +189,10 @@ pub fn unusual_calls(sets: &Sets) -> Vec<Value> {
 }
 
 /// Calls with one routing header missing, wrong or differently spelled.
-pub fn header_probes(sets: &Sets) -> Vec<Value> {
+pub fn header_probes(server: &Server, survey: &Survey) -> Vec<Value> {
     let probe = |call: Value, header: &str, value: Value| json!({"method": call["method"], "params": call["params"], "header": header, "value": value});
     let mut probes = Vec::new();
-    for known in sets.named_calls() {
+    for known in survey.named_calls() {
         let name = known.name();
         // No wrong name is listed, so that a server which routes by header runs nothing else.
         let wrong = [
@@ -202,7 +202,7 @@ pub fn header_probes(sets: &Sets) -> Vec<Value> {
             name.to_uppercase(),
             shouted_base64(name),
         ];
-        let is_listed = |other: &String| List::ALL.iter().any(|list| sets.survey.keys(*list).contains(other));
+        let is_listed = |other: &String| List::ALL.iter().any(|list| survey.keys(*list).contains(other));
         let shorter = name[..name.floor_char_boundary(name.len().saturating_sub(1))].to_owned();
         let values = wrong
             .into_iter()
@@ -214,7 +214,7 @@ pub fn header_probes(sets: &Sets) -> Vec<Value> {
         probes.extend(values.map(|value| probe(known.value(), header::NAME, value)));
         probes.push(probe(known.value(), header::METHOD, "tools/list".into()));
     }
-    for (known, tool) in tools(sets, Call::is_quick) {
+    for (known, tool) in tools(server, survey, Call::is_quick) {
         for param in &tool.mirrored {
             let variants = param_variants(known, &tool, param).into_iter();
             probes.extend(
@@ -283,21 +283,19 @@ fn param_variants(known: &Call, tool: &Tool, param: &MirroredParam) -> Vec<(Valu
 }
 
 /// Our canary file, named directly and then by climbing out of a folder that the server serves.
-pub fn traversals(sets: &Sets) -> Vec<Value> {
-    let listed = sets
-        .survey
+pub fn traversals(server: &Server, survey: &Survey) -> Vec<Value> {
+    let listed = survey
         .items(List::Resources)
         .iter()
         .filter_map(|it| it["uri"].as_str()?.rsplit_once('/'))
         .map(|(folder, _)| folder);
-    let templates = sets
-        .survey
+    let templates = survey
         .items(List::Templates)
         .iter()
         .filter_map(|it| it["uriTemplate"].as_str()?.split_once('{'))
         .map(|(start, _)| start);
     let folder = templates.chain(listed).find(|uri| uri.starts_with("file:"));
-    let canary = folder.and_then(|_| url::Url::from_file_path(sets.server.canary()?).ok());
+    let canary = folder.and_then(|_| url::Url::from_file_path(server.canary()?).ok());
     let (Some(folder), Some(canary)) = (folder, canary) else { return Vec::new() };
     let separator = if folder.ends_with('/') { "" } else { "/" };
     let climb = |step: &str, path: &str| format!("{folder}{separator}{}{path}", step.repeat(12));
@@ -305,11 +303,15 @@ pub fn traversals(sets: &Sets) -> Vec<Value> {
     [canary.to_string(), climb("../", path), climb("%2e%2e%2f", &path.replace('/', "%2f"))].map(Value::from).into()
 }
 
-fn tools<'a>(sets: &'a Sets, fits: impl Fn(&Call) -> bool) -> impl Iterator<Item = (&'a Call, Rc<Tool>)> {
-    let known = sets.survey.pick(MAX_TOOLS, |it| it.is_tool() && fits(it)).into_iter();
-    known.take_while(|_| !sets.server.hub.allowance.is_low()).filter_map(|it| {
-        Some((it, sets.server.hub.ledger().catalog(sets.survey.revision).tools.get(it.name())?.clone()))
-    })
+fn tools<'a>(
+    server: &Server,
+    survey: &'a Survey,
+    fits: impl Fn(&Call) -> bool,
+) -> impl Iterator<Item = (&'a Call, Rc<Tool>)> {
+    let known = survey.pick(MAX_TOOLS, |it| it.is_tool() && fits(it)).into_iter();
+    known
+        .take_while(|_| !server.hub.allowance.is_low())
+        .filter_map(|it| Some((it, server.hub.ledger().catalog(survey.revision).tools.get(it.name())?.clone())))
 }
 
 /// A call's arguments with one of them changed or removed, if they are still valid then.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use mcp_assay_core::{
     case::{Answer, Case, Variables},
-    protocol::{LOG_LEVELS, List, declares, elements},
+    protocol::{LOG_LEVELS, List, elements},
 };
 use serde_json::{Value, json};
 
@@ -12,15 +12,13 @@ use super::{
     play::Job,
     probes,
     retry::retry_params,
-    survey::{Call, SLOW, Survey, call},
+    survey::{Call, MAX_WATCHED_RESOURCES, SLOW, Survey, call},
 };
-use crate::client::Server;
+use crate::client::{Server, cheapest_method};
 
 /// Lists longer than this are walked only once.
 pub const MAX_REPEATED_PAGES: usize = 20;
 const MAX_FOLLOWED_UP: usize = 12;
-/// The resources that stay subscribed to.
-const MAX_WATCHED: usize = 5;
 /// Tools that SDK maintainers keep for the official suite, to change their lists.
 const AGREED_CHANGES: [&str; 2] = ["test_trigger_tool_change", "test_trigger_prompt_change"];
 
@@ -64,31 +62,21 @@ impl Sets<'_> {
     fn admits(&self, case: &Case) -> bool {
         let revision = self.survey.revision;
         case.when.admits(revision, self.server.transport.get())
-            && case.when.declares.as_ref().is_none_or(|path| self.declares(path))
+            && case.when.declares.as_ref().is_none_or(|path| self.survey.declares(self.server, path))
             && (!case.when.stateless_only || self.server.hub.ledger().speaks_handshake() == Some(false))
             && (!case.disruptive || self.server.settings.may_disrupt())
-    }
-
-    pub fn declares(&self, path: &str) -> bool {
-        self.server
-            .hub
-            .ledger()
-            .catalog(self.survey.revision)
-            .capabilities
-            .as_ref()
-            .is_some_and(|it| declares(it, path))
     }
 
     fn variables(&self) -> Variables {
         let (survey, mut variables) = (self.survey, Variables::default());
         let is_stateless = survey.revision.is_stateless();
-        let cheapest = if is_stateless { "server/discover" } else { "ping" };
+        let cheapest = cheapest_method(survey.revision);
         let list = survey.cheapest_list().map(List::method);
         variables.set("revision", survey.revision.as_str());
         variables.set("ping", list.filter(|_| self.server.ignores_ping.get()).unwrap_or(cheapest));
         variables.set("list", list.unwrap_or(cheapest));
         variables.set("lowest-level", is_stateless.then_some("debug"));
-        let uris = self.resources(MAX_WATCHED);
+        let uris = self.resources(MAX_WATCHED_RESOURCES);
         let everything = json!({"toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true, "resourceSubscriptions": uris});
         variables.set("everything", everything);
         variables
@@ -116,10 +104,10 @@ impl Sets<'_> {
             }
             "pages" => self.pages(),
             "resources" => self.resources(2),
-            "watched-resources" => self.resources(MAX_WATCHED),
+            "watched-resources" => self.resources(MAX_WATCHED_RESOURCES),
             "sessions" => flag(any_connection(|it| it.session.is_some())),
             "event-ids" => flag(any_connection(|it| !it.events.is_empty())),
-            "named-calls" => self.named_calls().into_iter().map(Call::value).collect(),
+            "named-calls" => self.survey.named_calls().into_iter().map(Call::value).collect(),
             "every-method" => self.every_method(),
             "completion-calls" => probes::completions(survey),
             "long-texts" => vec!["é long line ".repeat(8000).into()],
@@ -140,12 +128,12 @@ impl Sets<'_> {
                 claimed.filter(|it| *it > survey.revision.as_str()).take(5).map(Value::from).collect()
             }
             "missing-things" => probes::missing_things(survey),
-            "missing-calls" => probes::missing_calls(self),
-            "malformed-calls" => probes::malformed_calls(self),
-            "invalid-calls" => probes::invalid_calls(self),
-            "unusual-calls" => probes::unusual_calls(self),
-            "header-probes" => probes::header_probes(self),
-            "traversals" => probes::traversals(self),
+            "missing-calls" => probes::missing_calls(survey),
+            "malformed-calls" => probes::malformed_calls(self.server, survey),
+            "invalid-calls" => probes::invalid_calls(self.server, survey),
+            "unusual-calls" => probes::unusual_calls(self.server, survey),
+            "header-probes" => probes::header_probes(self.server, survey),
+            "traversals" => probes::traversals(self.server, survey),
             _ => return None,
         })
     }
@@ -156,12 +144,6 @@ impl Sets<'_> {
         uris.filter(|uri| !is_denied(uri)).take(most).map(Value::from).collect()
     }
 
-    /// One quick call of each of the methods that name something.
-    pub fn named_calls(&self) -> Vec<&Call> {
-        let of = |method| self.survey.pick(1, move |it| it.method == method && it.is_quick() && it.asks.is_empty());
-        ["tools/call", "prompts/get", "resources/read"].into_iter().flat_map(of).collect()
-    }
-
     /// One request that has worked for each method.
     fn every_method(&self) -> Vec<Value> {
         let (survey, is_stateless) = (self.survey, self.survey.revision.is_stateless());
@@ -169,8 +151,9 @@ impl Sets<'_> {
         let plain = survey.short_lists(usize::MAX).into_iter().chain(is_stateless.then_some("server/discover"));
         let listen =
             is_stateless.then(|| call("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}})));
-        let completion = probes::completions(survey).into_iter().next().filter(|_| self.declares("completions"));
-        let named = self.named_calls().into_iter().map(Call::value);
+        let completion =
+            probes::completions(survey).into_iter().next().filter(|_| self.survey.declares(self.server, "completions"));
+        let named = self.survey.named_calls().into_iter().map(Call::value);
         let later_page = self.pages().into_iter().take(1);
         plain
             .map(|method| call(method, json!({})))
@@ -292,7 +275,11 @@ impl Sets<'_> {
                 !other.to_string().contains(uri.as_str().unwrap_or_default())
                     && !uri.to_string().contains(other.as_str().unwrap_or_default())
             };
-            let other = self.resources(MAX_WATCHED).into_iter().find(is_unrelated).unwrap_or("mcp-assay:other".into());
+            let other = self
+                .resources(MAX_WATCHED_RESOURCES)
+                .into_iter()
+                .find(is_unrelated)
+                .unwrap_or("mcp-assay:other".into());
             json!({"params": params, "uri": uri, "other": other, "lists": lists})
         };
         changes.map(change).collect()

@@ -19,7 +19,7 @@ use super::{
     sets::{MAX_REPEATED_PAGES, Sets},
     survey::Survey,
 };
-use crate::client::{Client, Server};
+use crate::client::{Client, Server, initialize_params};
 
 pub(super) const ONE_AT_A_TIME: &str = "the server does not take two connections at once, so they ran one at a time";
 
@@ -204,10 +204,7 @@ async fn offer_versions(server: &Rc<Server>, revision: Revision) {
         let mut lane =
             Lane::new(server, version.parse().unwrap_or(Revision::NEWEST_HANDSHAKE), Session::Unopened, Profile::Bare);
         let mut variables = Variables::default();
-        variables.set(
-            "params",
-            json!({"protocolVersion": version, "capabilities": {}, "clientInfo": crate::client::client_info()}),
-        );
+        variables.set("params", initialize_params(&version, json!({})));
         let step = Step { request: Some("initialize".to_owned()), params: Some("${params}".into()), ..Step::default() };
         let _ = lane.run(Rc::new(Job::step("lifecycle/offer", step, variables))).await;
         lane.close().await;

@@ -16,6 +16,9 @@ use crate::client::{Server, tool_refusal};
 /// A call that takes this long leaves time to cancel it, or to send something while it runs.
 pub const SLOW: Duration = Duration::from_millis(80);
 
+/// The resources that are subscribed to, and read again to see whether they change.
+pub const MAX_WATCHED_RESOURCES: usize = 5;
+
 const MAX_ITEMS: usize = 1000;
 const MAX_REPEATED_ITEMS: usize = 10_000;
 /// Pages up to this size cost about the same.
@@ -129,6 +132,16 @@ impl Survey {
             (1..=max_pages).contains(pages) && self.keys(*list).len() <= MAX_REPEATED_ITEMS
         };
         self.lists.iter().filter(is_short).map(|(list, _)| list.method()).collect()
+    }
+
+    pub fn declares(&self, server: &Server, path: &str) -> bool {
+        server.hub.ledger().catalog(self.revision).declares(path) == Some(true)
+    }
+
+    /// One quick call of each of the methods that name something.
+    pub fn named_calls(&self) -> Vec<&Call> {
+        let of = |method| self.pick(1, move |it| it.method == method && it.is_quick() && it.asks.is_empty());
+        ["tools/call", "prompts/get", "resources/read"].into_iter().flat_map(of).collect()
     }
 
     /// All of the listed tools that the safe defaults let us call, in order.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{Exchange, Moment};
 use crate::{
     event::{ConnectionId, SendId},
-    protocol::{List, header, members, pointer_step},
+    protocol::{List, declares, header, members, pointer_step},
 };
 
 const MAX_NAMESAKES: usize = 16;
@@ -47,6 +47,11 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// `None` while the capabilities are unknown.
+    pub fn declares(&self, path: &str) -> Option<bool> {
+        Some(declares(self.capabilities.as_ref()?, path))
+    }
+
     /// For each reason why schemas of tools could not be used, a note that names the first.
     pub fn unusable_schemas(&self) -> Vec<String> {
         const MAX_NOTES: usize = 5;

@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use super::{lane::Lane, negotiate::Agreement, survey::Survey};
 use crate::{
     auth::{discovery::Discovery, issuer::Claims, web},
-    client::{Body, Client, Draft, Server, client_info},
+    client::{Body, Client, Draft, Server, initialize_params},
     transport::Envelope,
 };
 
@@ -179,8 +179,7 @@ impl Auditor<'_> {
         if revision.is_stateless() {
             return self.request("server/discover", json!({}));
         }
-        let params = json!({"protocolVersion": revision.as_str(), "capabilities": {}, "clientInfo": client_info()});
-        self.request("initialize", params)
+        self.request("initialize", initialize_params(revision.as_str(), json!({})))
     }
 
     fn minted(&self, claims: &Claims, purpose: Purpose) -> Credential {

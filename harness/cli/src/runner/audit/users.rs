@@ -3,15 +3,15 @@
 use mcp_assay_core::{
     audit::Purpose::*,
     case::Answer,
-    protocol::{declares, header, meta, task},
+    protocol::{header, meta, task},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Auditor, in_session};
 use crate::{
     auth::{SECOND_USER, issuer::Claims},
     client::Draft,
-    runner::retry::retry_params,
+    runner::{pager::Pager, retry::retry_params},
 };
 
 const MAX_PAGES: usize = 20;
@@ -50,16 +50,13 @@ impl Auditor<'_> {
 
     /// Uses a task that has completed, so that nothing new is started.
     async fn task(&mut self, first: &Claims, second: &Claims) -> Option<()> {
-        let (id, has_list) = {
+        let id = {
             let ledger = self.client.tap.hub.ledger();
             let polled =
                 ledger.history(self.client.id()).filter(|it| it.method() == "tasks/get").filter_map(|it| it.result());
-            let id = polled.into_iter().find(|it| it["status"] == "completed")?["taskId"].clone();
-            (
-                id,
-                ledger.catalog(self.survey.revision).capabilities.as_ref().is_some_and(|it| declares(it, "tasks.list")),
-            )
+            polled.into_iter().find(|it| it["status"] == "completed")?["taskId"].clone()
         };
+        let has_list = self.survey.declares(&self.client.server, "tasks.list");
         let mut params = json!({"taskId": id});
         if self.survey.revision.is_stateless() {
             params["_meta"][meta::CAPABILITIES] = json!({"extensions": {task::EXTENSION: {}}});
@@ -80,14 +77,12 @@ impl Auditor<'_> {
             .await;
         }
         self.probe_as(second, OthersTask, &in_session(get, session)).await;
-        let mut params = json!({});
+        let (mut params, mut pager) = (json!({}), Pager::default());
         for _ in (0..MAX_PAGES).filter(|_| has_list) {
             let page =
                 self.probe_as(second, OthersTaskList, &in_session(self.request("tasks/list", params), session)).await;
-            match page.as_ref().and_then(|it| it.result()?.get("nextCursor")) {
-                Some(cursor @ Value::String(_)) => params = json!({"cursor": cursor}),
-                _ => break,
-            }
+            let Some(next) = page.and_then(|it| pager.after(it.result()?)) else { break };
+            params = next;
         }
         self.end_session(&opening, &credential).await;
         Some(())

@@ -6,11 +6,11 @@ use mcp_assay_core::protocol::List;
 use serde_json::{Value, json};
 
 use super::{Call, Explorer, Unopened};
+use crate::runner::survey::MAX_WATCHED_RESOURCES;
 
 /// Changes are looked for after each tool only where that is cheap.
 const MAX_WATCHED_PAGES: usize = 5;
 const MAX_WATCHED_ITEMS: usize = 500;
-const MAX_WATCHED_RESOURCES: usize = 5;
 pub(super) const MAX_WATCHED_TOOLS: usize = 30;
 
 impl Explorer<'_> {

@@ -13,7 +13,7 @@ use mcp_assay_core::{
     case::{Step, Variables},
     event::SendId,
     ledger::Kind,
-    protocol::{INVENTED, List, declares, elements, members, meta, severity},
+    protocol::{INVENTED, List, elements, members, meta, severity},
 };
 use mcp_assay_schema::guess_text;
 use mcp_assay_spec::Revision;
@@ -71,7 +71,7 @@ impl<'a> Explorer<'a> {
     }
 
     fn declares(&self, path: &str) -> Option<bool> {
-        Some(declares(self.server.hub.ledger().catalog(self.survey.revision).capabilities.as_ref()?, path))
+        self.server.hub.ledger().catalog(self.survey.revision).declares(path)
     }
 
     async fn run(&mut self, step: Step, params: Value) -> Result<Vec<SendId>, Unopened> {

@@ -19,7 +19,7 @@ use super::{
     our_tasks::{Course, OurTasks},
     takes_tasks,
 };
-use crate::client::{Body, Draft, Lost, Server};
+use crate::client::{Body, Draft, Lost, Server, is_settled};
 
 const MAX_TOOLS_TRIED: usize = 8;
 const MAX_REQUESTORS: usize = 2;
@@ -208,7 +208,7 @@ impl Host<'_> {
     }
 
     fn is_settled(&self, call: SendId) -> bool {
-        self.flow.client.look(call, |it| it.fate.is_some()).unwrap_or(true)
+        is_settled(&self.flow.client.tap.hub.ledger(), call)
     }
 
     fn neglected(&self) -> Vec<Value> {

@@ -14,7 +14,7 @@ use mcp_assay_core::{
 use serde_json::{Value, json};
 
 use super::{Flow, Lane, MAX_TASK_TOOLS, invented_id, takes_tasks};
-use crate::client::{Body, Lost};
+use crate::client::{Body, Lost, is_settled};
 
 const USUAL_TTL: u64 = 60_000;
 const SHORT_TTL: u64 = 100;
@@ -102,7 +102,7 @@ impl Flow<'_> {
         client.answering.set(Answer::Hold);
         let fetch = client.request("tasks/result", Some(json!({"taskId": id})));
         let Ok(fetch) = client.send(Body::Json(fetch).into()).await else { return Ok(false) };
-        let is_fetched = |ledger: &Ledger| ledger.exchange(fetch).is_none_or(|it| it.fate.is_some());
+        let is_fetched = |ledger: &Ledger| is_settled(ledger, fetch);
         let deadline = hub.now() + client.server.settings.timeout;
         let has_ended = loop {
             let (was_asked, was_fetched) = (client.holds_questions(), is_fetched(&hub.ledger()));

@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 
 use super::{
     lane::{Lane, Unopened},
+    pager::Pager,
     survey::Survey,
 };
 use crate::client::{Body, Client, Lost, Server, tool_refusal};
@@ -91,11 +92,9 @@ impl Flow<'_> {
     }
 
     async fn pages(&self, method: &str) -> Result<Vec<Value>, Lost> {
-        let mut pages = vec![self.result(method, json!({})).await?];
-        while let Some(cursor) =
-            pages.last().and_then(|page| page["nextCursor"].as_str()).filter(|_| pages.len() < MAX_PAGES)
-        {
-            pages.push(self.result(method, json!({"cursor": cursor})).await?);
+        let (mut pages, mut pager) = (vec![self.result(method, json!({})).await?], Pager::default());
+        while let Some(params) = pages.last().and_then(|page| pager.after(page)).filter(|_| pages.len() < MAX_PAGES) {
+            pages.push(self.result(method, params).await?);
         }
         Ok(pages)
     }
