@@ -19,6 +19,7 @@ mod runner;
 mod selection;
 mod settings;
 mod snapshot;
+mod suggest;
 mod transport;
 
 use std::process::ExitCode;

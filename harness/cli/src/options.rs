@@ -1,5 +1,6 @@
 //! The options of the commands that test a server, on the command line and in `mcp-assay.toml`.
 
+mod auth;
 #[cfg(test)]
 mod schema;
 mod scope;
@@ -11,6 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use auth::{AuthOptions, secret_in};
 use mcp_assay_core::Secrets;
 use mcp_assay_reports::Shard;
 use serde::Deserialize;
@@ -153,7 +155,7 @@ pub struct Options {
 
     /// How to sign in to a protected server
     #[command(flatten)]
-    pub auth: crate::auth::AuthOptions,
+    pub auth: AuthOptions,
 
     /// Settings for tools, by name
     #[arg(skip)]

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::mpsc};
 use url::Url;
 
-use super::{discovery::Discovery, grant::Grant, options::secret_in, web};
-use crate::{console, settings::Settings};
+use super::{discovery::Discovery, grant::Grant, web};
+use crate::{console, options::secret_in, settings::Settings};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 

@@ -4,23 +4,20 @@ pub mod discovery;
 mod grant;
 pub mod issuer;
 pub mod login;
-mod options;
 pub mod store;
 pub mod web;
 
 use std::cell::{OnceCell, RefCell};
 
 use mcp_assay_core::audit::Purpose;
-pub use options::AuthOptions;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 
 use self::{
     discovery::Discovery,
     grant::Grant,
     issuer::{Claims, TestIssuer},
-    options::secret_in,
 };
-use crate::settings::Settings;
+use crate::{options::secret_in, settings::Settings};
 
 pub const FIRST_USER: &str = "mcp-assay-user-1";
 pub const SECOND_USER: &str = "mcp-assay-user-2";

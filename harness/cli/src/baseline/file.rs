@@ -12,6 +12,7 @@ use crate::{
     files::{self, Format},
     options::{BASELINE_FILE, Options},
     own_rules::all_ids,
+    suggest::nearest,
 };
 
 const HEADING: &str = "# Findings that mcp-assay excuses, and what it has exercised. `--update-baseline` rewrites this file.\n\
@@ -159,7 +160,6 @@ fn known_rule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::E
     if all_ids().any(|it| it == id) {
         return Ok(id);
     }
-    let advice =
-        files::nearest(&id, all_ids()).map_or("remove its entry".to_owned(), |it| format!("did you mean {it}?"));
+    let advice = nearest(&id, all_ids()).map_or("remove its entry".to_owned(), |it| format!("did you mean {it}?"));
     Err(D::Error::custom(format!("there is no rule {id:?}; {advice}")))
 }

@@ -10,10 +10,9 @@ use serde_json::Value;
 
 use super::{Status, UsageError, output, supervision::supervised};
 use crate::{
-    auth::AuthOptions,
     client::{Server, tool_refusal},
     console, files,
-    options::{CONFIG_FILE, Options, RevisionChoice},
+    options::{AuthOptions, CONFIG_FILE, Options, RevisionChoice},
     runner::{self, Offered},
     settings::Settings,
 };

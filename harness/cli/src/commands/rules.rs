@@ -7,7 +7,7 @@ use mcp_assay_spec::Revision;
 use serde::Serialize;
 
 use super::{Status, UsageError};
-use crate::{console, files, own_rules::OWN_RULES};
+use crate::{console, files, own_rules::OWN_RULES, suggest};
 
 #[derive(Serialize)]
 struct Entry {
@@ -105,7 +105,7 @@ pub fn explain(id: &str) -> Result<Status, UsageError> {
     let Some(entry) = entries.iter().find(|entry| entry.id == id) else {
         let ids = || entries.iter().map(|entry| entry.id);
         let nearest =
-            ids().filter(|it| it.contains(id)).min_by_key(|it| it.len()).or_else(|| files::nearest(id, ids()));
+            ids().filter(|it| it.contains(id)).min_by_key(|it| it.len()).or_else(|| suggest::nearest(id, ids()));
         let advice = nearest.map_or("`mcp-assay rules` lists them".to_owned(), |it| format!("did you mean {it}?"));
         return Err(UsageError(format!("there is no rule {id:?}; {advice}")));
     };

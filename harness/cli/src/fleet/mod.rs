@@ -15,6 +15,7 @@ use crate::{
     files,
     options::{Member, Options},
     selection::any_matches,
+    suggest::nearest,
 };
 
 /// A server's name, with its options or what is wrong with its entry.
@@ -31,7 +32,7 @@ pub fn read(path: &Path, options: &Options) -> Result<Vec<Listed>, UsageError> {
     }
     let names = || entries.keys().map(String::as_str);
     if let Some(glob) = options.server.iter().find(|it| !names().any(|name| any_matches(&[it.to_string()], name))) {
-        let advice = files::nearest(glob, names()).map(|it| format!("; did you mean {it}?")).unwrap_or_default();
+        let advice = nearest(glob, names()).map(|it| format!("; did you mean {it}?")).unwrap_or_default();
         return Err(files::problem(path, format_args!("--server {glob:?} matches no server{advice}")));
     }
     entries.retain(|name, _| options.server.is_empty() || any_matches(&options.server, name));

@@ -197,6 +197,15 @@ impl Lane {
             .or_else(|it| if hub.allowance.is_spent() { Ok(Played::default()) } else { Err(it) })
     }
 
+    /// A connection for the steps that are marked `beside` lasts until the case ends.
+    async fn play(&self, job: &Job, client: &Client) -> Played {
+        let mut lane = Self::new(&self.server, client.revision(), Session::Fresh, Profile::Host);
+        let other = if job.case.steps.iter().any(|step| step.beside) { lane.client().await.ok() } else { None };
+        let played = job.play_beside(client, other.as_deref()).await;
+        lane.close().await;
+        played
+    }
+
     async fn play_and_confirm(&mut self, job: Rc<Job>) -> Result<Played, Unopened> {
         let server = self.server.clone();
         let turn = if job.needs_the_server_alone && server.transport.get() != Transport::Stdio {
@@ -210,7 +219,7 @@ impl Lane {
         let client = self.client().await?;
         let suspicions = client.tap.state().suspicions;
         let calls_on_trust = server.calls_on_trust.get();
-        let mut played = job.play(&client).await;
+        let mut played = self.play(&job, &client).await;
         drop(turn);
         let may_repeat = server.calls_on_trust.get() == calls_on_trust;
         self.has_written |= !may_repeat;
@@ -348,7 +357,7 @@ impl Lane {
         let confirmed = client.tap.state().confirmed;
         client.tap.feed(EventKind::Confirming(true));
         for job in jobs {
-            job.play(&client).await;
+            self.play(job, &client).await;
         }
         let is_handshaken = self.session != Session::Unopened && client.tap.state().pipe_closed.is_none();
         if client.drain().await.is_ok() && is_handshaken && client.fence().await.is_ok() {

@@ -2,9 +2,8 @@
 
 use std::{rc::Rc, time::Duration};
 
-use futures_util::future::OptionFuture;
 use mcp_assay_core::{
-    case::{Action, Answer, Case, Mismatch, Profile, Session, Step, Variables, Wait, select},
+    case::{Action, Answer, Case, Mismatch, Profile, Step, Variables, Wait, select},
     event::{SendId, Transport},
     ledger::{Exchange, Ledger},
     protocol::{List, blocks},
@@ -14,7 +13,6 @@ use serde_json::{Value, json};
 
 use super::{
     expect,
-    lane::Lane,
     pager::Pager,
     retry,
     template::{edited, milliseconds},
@@ -89,15 +87,17 @@ impl Job {
     }
 
     pub async fn play(&self, client: &Client) -> Played {
+        self.play_beside(client, None).await
+    }
+
+    /// `other` takes the steps that are marked `beside`.
+    pub async fn play_beside(&self, client: &Client, other: Option<&Client>) -> Played {
         let usual_profile = client.profile.get();
         if client.revision().is_stateless() && self.case.client != Profile::Host {
             client.profile.set(self.case.client);
         }
         client.trusts_names.set(self.is_users);
-        let mut other_lane = Lane::new(&client.server, client.revision(), Session::Fresh, Profile::Host);
-        let other = self.case.steps.iter().any(|step| step.beside).then(|| Box::pin(other_lane.client()));
-        let other = OptionFuture::from(other).await.and_then(Result::ok);
-        other.as_ref().inspect(|other| other.trusts_names.set(self.is_users));
+        other.inspect(|other| other.trusts_names.set(self.is_users));
         let mut player = Player {
             client,
             case: &self.case,
@@ -106,14 +106,13 @@ impl Job {
             paused: false,
             step_number: 0,
         };
-        let outcome = player.steps(other.as_deref(), &mut self.variants.clone()).await;
+        let outcome = player.steps(other, &mut self.variants.clone()).await;
         let ours = player.client.tap.state().dismissal().map(str::to_owned).or(client.server.failure.get().cloned());
         let outcome = match (outcome, ours) {
             (Err(Stop::Lost), Some(reason)) => Err(Stop::Ours(reason)),
             (outcome, _) => outcome,
         };
         player.client = client;
-        other_lane.close().await;
         client.server.scripted_answers.take();
         client.answering.set(Answer::Accept);
         client.answer_held(Answer::Accept).await;
