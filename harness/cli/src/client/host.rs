@@ -1,7 +1,7 @@
 //! What a host would declare, and how it would answer sampling, elicitation and roots.
 
 use mcp_assay_core::{
-    case::{Answer, Profile},
+    case::{Answer, ClientKind},
     protocol::{blocks, code, elements, members, task},
 };
 use mcp_assay_schema::{Dialect, Hints, UserSchema};
@@ -23,29 +23,29 @@ fn take_scripted(ask: &Value, server: &Server) -> Option<Value> {
     }
 }
 
-pub fn capabilities(profile: Profile, revision: Revision) -> Value {
+pub fn capabilities(profile: ClientKind, revision: Revision) -> Value {
     let roots = if revision.is_stateless() { json!({}) } else { json!({"listChanged": true}) };
     match (profile, revision) {
-        (Profile::Bare, _) => json!({}),
-        (Profile::Rootless, _) => {
-            let mut declared = capabilities(Profile::Host, revision);
+        (ClientKind::Bare, _) => json!({}),
+        (ClientKind::Rootless, _) => {
+            let mut declared = capabilities(ClientKind::Host, revision);
             declared.as_object_mut().map(|it| it.shift_remove("roots"));
             declared
         }
         (_, Revision::V2024_11_05 | Revision::V2025_03_26) => json!({"roots": roots, "sampling": {}}),
         (_, Revision::V2025_06_18) => json!({"roots": roots, "sampling": {}, "elicitation": {}}),
-        (Profile::Tasks, Revision::V2025_11_25) => {
-            let mut declared = capabilities(Profile::Host, revision);
+        (ClientKind::Tasks, Revision::V2025_11_25) => {
+            let mut declared = capabilities(ClientKind::Host, revision);
             let requests = json!({"sampling": {"createMessage": {}}, "elicitation": {"create": {}}});
             declared["tasks"] = json!({"list": {}, "cancel": {}, "requests": requests});
             declared["extensions"] = json!({task::EXTENSION: {}});
             declared
         }
-        (Profile::Host | Profile::Tasks, _) => {
+        (ClientKind::Host | ClientKind::Tasks, _) => {
             json!({"roots": roots, "sampling": {"tools": {}}, "elicitation": {"form": {}, "url": {}}})
         }
-        (Profile::Limited, _) => json!({"roots": roots, "sampling": {"context": {}}, "elicitation": {}}),
-        (Profile::Urls, _) => json!({"roots": roots, "sampling": {}, "elicitation": {"url": {}}}),
+        (ClientKind::Limited, _) => json!({"roots": roots, "sampling": {"context": {}}, "elicitation": {}}),
+        (ClientKind::Urls, _) => json!({"roots": roots, "sampling": {}, "elicitation": {"url": {}}}),
     }
 }
 

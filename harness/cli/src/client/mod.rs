@@ -19,7 +19,7 @@ pub use compose::{Body, Draft, cheapest_method, initialize_params};
 pub use handshake::Greeting;
 pub use host::{answer, capabilities};
 use mcp_assay_core::{
-    case::{Answer, Profile},
+    case::{Answer, ClientKind},
     event::{ConnectionId, EventKind, Outgoing, SendId, Transport},
     ledger::{Exchange, Message, Request},
 };
@@ -41,7 +41,7 @@ pub struct Client {
     wire: Wire,
     pub transport: Transport,
     /// Before the stateless era, the one that the handshake declared.
-    pub profile: Cell<Profile>,
+    pub profile: Cell<ClientKind>,
     /// How the server's requests are answered just now.
     pub answering: Cell<Answer>,
     /// A user's case names the tools that it calls, which allows them.
@@ -60,7 +60,7 @@ enum Wire {
 
 impl Client {
     /// Starts the process, on stdio. Nothing is sent yet.
-    pub fn connect(server: &Rc<Server>, revision: Revision, profile: Profile) -> Result<Rc<Self>, String> {
+    pub fn connect(server: &Rc<Server>, revision: Revision, profile: ClientKind) -> Result<Rc<Self>, String> {
         let (tap, asks) = Tap::new(server.hub.clone());
         let (settings, transport) = (&server.settings, server.transport.get());
         tap.feed(EventKind::Opened { transport, revision, local: settings.is_local() });

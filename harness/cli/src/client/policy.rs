@@ -57,7 +57,7 @@ pub(super) fn admit(client: &Client, request: &Request) -> Result<(), Withheld> 
     if is_disruptive && !server.settings.may_disrupt() {
         return noted(Withheld::Disruptive);
     }
-    let lethal = server.lethal.borrow();
+    let lethal = server.quirks.lethal.borrow();
     let is_lethal = |kind: String| lethal.contains(&kind) || lethal.contains(&request.method);
     if !lethal.is_empty() && Client::kind_of_input(request).is_some_and(is_lethal) {
         return noted(Withheld::Lethal);
@@ -116,13 +116,13 @@ impl Client {
     pub fn avoid_culprit(&self) {
         let ledger = self.tap.hub.ledger();
         let Some(culprit) = self.tap.culprit().and_then(|send| ledger.exchange(send)) else { return };
-        let (method, mut lethal) = (culprit.method(), self.server.lethal.borrow_mut());
+        let (method, mut lethal) = (culprit.method(), self.server.quirks.lethal.borrow_mut());
         lethal.extend(Self::kind_of_input(&culprit.request));
         if lethal.iter().filter(|kind| kind.split(' ').next() == Some(method)).count() >= KINDS_BEFORE_METHOD {
             lethal.insert(method.to_owned());
         }
         if method == "ping" {
-            self.server.ignores_ping.set(true);
+            self.server.quirks.ignores_ping.set(true);
         }
     }
 

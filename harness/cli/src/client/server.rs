@@ -52,16 +52,9 @@ pub struct Server {
     pub turn: RwLock<()>,
     /// Revisions that run their lanes side by side share it; one that must not takes it for writing.
     pub copies: RwLock<()>,
-    /// Copies of the server cannot run side by side.
-    pub one_at_a_time: Cell<bool>,
+    pub quirks: Quirks,
     /// How long the first process took to answer.
     pub start_time: Cell<Option<Duration>>,
-    /// The server ignores the request that usually shows that it is alive.
-    pub ignores_ping: Cell<bool>,
-    /// The server refuses a client that declares capabilities.
-    pub wants_bare_client: Cell<bool>,
-    /// Kinds of input that are known to end the server, and so are not sent again.
-    pub lethal: RefCell<HashSet<String>>,
     /// Calls that were allowed only since a user's case names their tool, which may write.
     pub calls_on_trust: Cell<usize>,
     /// A suspicion has been tried again.
@@ -74,6 +67,19 @@ pub struct Server {
     /// Those of a user's case that the server has yet to ask for. Such cases run one at a time.
     pub scripted_answers: RefCell<Vec<ScriptedAnswer>>,
     scratch: OnceCell<Option<TempDir>>,
+}
+
+/// What the server has shown that we must work around.
+#[derive(Default)]
+pub struct Quirks {
+    /// Copies of the server cannot run side by side.
+    pub one_at_a_time: Cell<bool>,
+    /// The server ignores the request that usually shows that it is alive.
+    pub ignores_ping: Cell<bool>,
+    /// The server refuses a client that declares capabilities.
+    pub wants_bare_client: Cell<bool>,
+    /// Kinds of input that are known to end the server, and so are not sent again.
+    pub lethal: RefCell<HashSet<String>>,
 }
 
 /// What was done at one revision.
@@ -100,11 +106,8 @@ impl Server {
             generation: Cell::new(0),
             turn: RwLock::new(()),
             copies: RwLock::new(()),
-            one_at_a_time: Cell::new(settings.jobs == 1),
+            quirks: Quirks { one_at_a_time: Cell::new(settings.jobs == 1), ..Quirks::default() },
             start_time: Cell::new(None),
-            ignores_ping: Cell::new(false),
-            wants_bare_client: Cell::new(false),
-            lethal: RefCell::default(),
             calls_on_trust: Cell::new(0),
             has_confirmed: Cell::new(false),
             has_exited_early: Cell::new(false),

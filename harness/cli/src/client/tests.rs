@@ -2,7 +2,7 @@
 
 use std::{net::TcpListener, rc::Rc, time::Duration};
 
-use mcp_assay_core::case::Profile;
+use mcp_assay_core::case::ClientKind;
 use mcp_assay_spec::Revision;
 
 use super::{Client, Server};
@@ -28,7 +28,7 @@ pub async fn on_a_silent_server(test: impl AsyncFnOnce(Rc<Server>)) {
 #[tokio::test]
 async fn unanswered_requests_do_not_hold_up_the_rest_for_ever() {
     on_a_silent_server(async |server| {
-        let client = Client::connect(&server, Revision::NEWEST_HANDSHAKE, Profile::Host).unwrap();
+        let client = Client::connect(&server, Revision::NEWEST_HANDSHAKE, ClientKind::Host).unwrap();
         for _ in 0..6 {
             let _ = client.send(client.fence_request("ping")).await;
         }

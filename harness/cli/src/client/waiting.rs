@@ -264,7 +264,7 @@ impl Client {
         let (timeout, is_hurried) =
             (if is_starting { self.start_patience() } else { self.timeout() }, self.is_hurried());
         let mut methods = [self.cheapest_method(), self.list_method().unwrap_or("mcp-assay/unknown")];
-        if self.server.ignores_ping.get() {
+        if self.server.quirks.ignores_ping.get() {
             methods.reverse();
         }
         let (mut fences, mut waits) = (Vec::new(), Vec::new());
@@ -299,7 +299,9 @@ impl Client {
             self.tap.feed(EventKind::Abandoned { send });
         }
         match (answered, broken) {
-            (Some(index), _) => self.server.ignores_ping.set(self.server.ignores_ping.get() || index == 1),
+            (Some(index), _) => {
+                self.server.quirks.ignores_ping.set(self.server.quirks.ignores_ping.get() || index == 1)
+            }
             // We stopped before the server had its time.
             _ if self.server.failure.get().is_some() => {}
             (None, Some((StreamEnd::Broken(why), _))) if had_head => self.give_up(How::Breaking(why)).await,

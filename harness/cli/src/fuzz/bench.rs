@@ -4,7 +4,7 @@ use std::{rc::Rc, time::Duration};
 
 use mcp_assay_core::{
     Alarm,
-    case::{self, Case, Profile, Session, Variables, to_yaml},
+    case::{self, Case, ClientKind, Session, Variables, to_yaml},
     event::{EventKind, Transport},
     ledger::Fate,
     session::Script,
@@ -148,7 +148,7 @@ impl<'a> Bench<'a> {
 
     /// A second session lasts until the next one opens, as it does under `run`.
     async fn play_cases(&self, client: &Client, cases: Vec<Case>) {
-        let mut lane = Lane::new(&client.server, self.revision, Session::Fresh, Profile::Host);
+        let mut lane = Lane::new(&client.server, self.revision, Session::Fresh, ClientKind::Host);
         for case in cases {
             if case.session == Session::Main {
                 job(case).play(client).await;
@@ -170,7 +170,7 @@ impl<'a> Bench<'a> {
         self.reset(self.timeout).await;
         let server = self.server()?;
         server.hub.dispatcher().watch();
-        let mut lane = Lane::new(&server, self.revision, Session::Main, Profile::Host);
+        let mut lane = Lane::new(&server, self.revision, Session::Main, ClientKind::Host);
         let opened = async {
             server.start().await.map_err(Unopened)?;
             Explorer::new(&server, &mut lane, self.revision).list_only().await?;
@@ -203,7 +203,8 @@ impl<'a> Bench<'a> {
         let own = Rc::get_mut(&mut server).expect("it was just made");
         (own.transport, own.url, own.throttle) =
             (hunted.transport.clone(), hunted.url.clone(), hunted.throttle.clone());
-        (own.ignores_ping, own.wants_bare_client) = (hunted.ignores_ping.clone(), hunted.wants_bare_client.clone());
+        (own.quirks.ignores_ping, own.quirks.wants_bare_client) =
+            (hunted.quirks.ignores_ping.clone(), hunted.quirks.wants_bare_client.clone());
         // A short timeout must not cut the start short.
         let start_time = hunted.start_time.get().map(|usual| usual.max(hunted.settings.timeout / 5));
         own.start_time =

@@ -115,7 +115,7 @@ impl Campaign {
 
     /// Whether the hunters and the bench have to take turns at one server.
     fn is_exclusive(&self) -> bool {
-        self.server.transport.get() != Transport::Stdio || self.server.one_at_a_time.get()
+        self.server.transport.get() != Transport::Stdio || self.server.quirks.one_at_a_time.get()
     }
 
     fn is_over(&self) -> bool {

@@ -64,14 +64,14 @@ async fn run_job(
 ) -> Result<Played, Unopened> {
     let has_company = queues.iter().enumerate().any(|(index, queue)| index != own && queue.lane.is_open());
     let would_be_a_copy = server.transport.get() == Transport::Stdio;
-    if !(would_be_a_copy && server.one_at_a_time.get()) {
+    if !(would_be_a_copy && server.quirks.one_at_a_time.get()) {
         let calls_on_trust = server.calls_on_trust.get();
         let outcome = queues[own].lane.run(job.clone()).await;
         let may_repeat = server.calls_on_trust.get() == calls_on_trust && server.failure.get().is_none();
         if outcome.is_ok() || !has_company || !may_repeat {
             return outcome;
         }
-        server.one_at_a_time.set(true);
+        server.quirks.one_at_a_time.set(true);
         server.note(revision, ONE_AT_A_TIME);
     }
     for (_, other) in queues.iter_mut().enumerate().filter(|(index, _)| *index != own) {

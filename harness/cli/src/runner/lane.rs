@@ -4,7 +4,7 @@
 use std::{rc::Rc, time::Duration};
 
 use mcp_assay_core::{
-    case::{Profile, Session},
+    case::{ClientKind, Session},
     event::{ConnectionId, EventKind, Transport},
     ledger::Flaw,
 };
@@ -25,7 +25,7 @@ pub struct Lane {
     server: Rc<Server>,
     revision: Revision,
     session: Session,
-    profile: Profile,
+    profile: ClientKind,
     client: Option<Rc<Client>>,
     /// What has run on the current connection, and may run again.
     history: Vec<Rc<Job>>,
@@ -39,8 +39,9 @@ pub struct Lane {
 pub struct Unopened(pub String);
 
 impl Lane {
-    pub fn new(server: &Rc<Server>, revision: Revision, session: Session, profile: Profile) -> Self {
-        let profile = if server.wants_bare_client.get() && !revision.is_stateless() { Profile::Bare } else { profile };
+    pub fn new(server: &Rc<Server>, revision: Revision, session: Session, profile: ClientKind) -> Self {
+        let profile =
+            if server.quirks.wants_bare_client.get() && !revision.is_stateless() { ClientKind::Bare } else { profile };
         let server = server.clone();
         Self {
             server,
@@ -62,7 +63,7 @@ impl Lane {
 
     /// Its connection, if it is the main lane.
     pub fn main_connection(&self) -> Option<ConnectionId> {
-        let is_main = (self.session, self.profile) == (Session::Main, Profile::Host);
+        let is_main = (self.session, self.profile) == (Session::Main, ClientKind::Host);
         self.client.as_ref().filter(|_| is_main).map(|client| client.id())
     }
 
@@ -146,7 +147,7 @@ impl Lane {
                         .await;
                 }
                 // This copy has started beside the others, so the one before did not lose a fight.
-                if offer_is_suspect && !self.server.one_at_a_time.get() {
+                if offer_is_suspect && !self.server.quirks.one_at_a_time.get() {
                     let another = connect()?;
                     another.tap.feed(EventKind::Confirming(true));
                     another.initialize(IMPOSSIBLE_VERSION).await;
@@ -175,7 +176,7 @@ impl Lane {
                 .await;
         }
         // A process that is gone by now did not die of the offer.
-        client.tap.feed(EventKind::Confirming(client.check_alive().is_ok() && self.server.one_at_a_time.get()));
+        client.tap.feed(EventKind::Confirming(client.check_alive().is_ok() && self.server.quirks.one_at_a_time.get()));
         let greeting = client.initialize(IMPOSSIBLE_VERSION).await;
         client.tap.feed(EventKind::Confirming(false));
         if greeting != Greeting::Accepted(self.revision.to_string()) {
@@ -199,7 +200,7 @@ impl Lane {
 
     /// A connection for the steps that are marked `beside` lasts until the case ends.
     async fn play(&self, job: &Job, client: &Client) -> Played {
-        let mut lane = Self::new(&self.server, client.revision(), Session::Fresh, Profile::Host);
+        let mut lane = Self::new(&self.server, client.revision(), Session::Fresh, ClientKind::Host);
         let other = if job.case.steps.iter().any(|step| step.beside) { lane.client().await.ok() } else { None };
         let played = job.play_beside(client, other.as_deref()).await;
         lane.close().await;
@@ -233,7 +234,7 @@ impl Lane {
         if is_lost
             && client.transport == Transport::Stdio
             && client.tap.state().last_reply.is_none()
-            && !self.server.one_at_a_time.get()
+            && !self.server.quirks.one_at_a_time.get()
         {
             self.close().await;
             return Err(Unopened("a second copy of the server does not start".to_owned()));
@@ -375,7 +376,7 @@ impl Lane {
             return Ok(false);
         }
         let kind = self.server.hub.dispatcher().culprit(client.id()).and_then(|it| Client::kind_of_input(&it.request));
-        self.server.lethal.borrow_mut().extend(kind);
+        self.server.quirks.lethal.borrow_mut().extend(kind);
         self.restart_if_shared().await?;
         Ok(true)
     }
@@ -433,7 +434,7 @@ mod tests {
                 client.tap.feed(EventKind::Ended(Ending { how: How::Stuck(Duration::ZERO), stderr: String::new() }));
                 Err(Lost)
             };
-            let mut lane = Lane::new(&server, Revision::NEWEST, Session::Unopened, Profile::Host);
+            let mut lane = Lane::new(&server, Revision::NEWEST, Session::Unopened, ClientKind::Host);
             assert!(lane.run_flow(flow).await.is_ok());
             assert_eq!(rounds.take(), [(false, false, true), (true, false, false)]);
         })

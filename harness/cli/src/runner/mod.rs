@@ -75,7 +75,7 @@ async fn at_each_revision<T>(
         Ok(agreed) => agreed,
         Err(_) => (audit::without_a_handshake(server).await, Offers::new()),
     };
-    let jobs = if server.one_at_a_time.get() || !server.settings.is_local() { 1 } else { server.settings.jobs };
+    let jobs = if server.quirks.one_at_a_time.get() || !server.settings.is_local() { 1 } else { server.settings.jobs };
     let test = async |Agreement { revision, client }| (revision, work(revision, client).await);
     let mut tested: Vec<_> = stream::iter(agreements).map(test).buffer_unordered(jobs).collect().await;
     tested.sort_by_key(|(revision, _)| std::cmp::Reverse(*revision));

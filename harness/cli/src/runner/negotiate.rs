@@ -4,7 +4,7 @@
 use std::{rc::Rc, time::Duration};
 
 use futures_util::future::{join, join_all};
-use mcp_assay_core::{case::Profile, event::Transport};
+use mcp_assay_core::{case::ClientKind, event::Transport};
 use mcp_assay_spec::Revision;
 use tokio::sync::Notify;
 
@@ -103,7 +103,7 @@ pub async fn negotiate(server: &Rc<Server>) -> Result<(Vec<Agreement>, Offers), 
     let older: Vec<_> = older.rev().filter(|it| !handshake.has_failed() && Some(*it) != handshake.revision()).collect();
     let mut attempts = Vec::from_iter(stateless.take().map(|attempt| (Revision::NEWEST, attempt)));
     attempts.push((first_offer, handshake));
-    if server.one_at_a_time.get() {
+    if server.quirks.one_at_a_time.get() {
         for revision in older {
             attempts.push((revision, alone(offer_handshake(server, revision, false)).await));
         }
@@ -162,9 +162,9 @@ async fn conclude(
 }
 
 async fn both_eras(server: &Rc<Server>, offer: Revision, tries_stateless: bool) -> (Attempt, Option<Attempt>) {
-    if server.one_at_a_time.get() || !tries_stateless {
+    if server.quirks.one_at_a_time.get() || !tries_stateless {
         let mut handshake = offer_handshake(server, offer, true).await;
-        if !server.one_at_a_time.get() {
+        if !server.quirks.one_at_a_time.get() {
             return (handshake, None);
         }
         handshake.close().await;
@@ -208,7 +208,7 @@ async fn both_eras(server: &Rc<Server>, offer: Revision, tries_stateless: bool) 
         return (handshake, Some(stateless));
     }
     join(handshake.close(), stateless.close()).await;
-    server.one_at_a_time.set(true);
+    server.quirks.one_at_a_time.set(true);
     Box::pin(both_eras(server, offer, true)).await
 }
 
@@ -220,7 +220,7 @@ async fn alone(attempt: impl Future<Output = Attempt>) -> Attempt {
 
 /// A server that refuses an offer is still waiting for a handshake, so the next try can follow.
 async fn offer_handshake(server: &Rc<Server>, offer: Revision, may_fall_back: bool) -> Attempt {
-    let profile = if server.wants_bare_client.get() { Profile::Bare } else { Profile::Host };
+    let profile = if server.quirks.wants_bare_client.get() { ClientKind::Bare } else { ClientKind::Host };
     let client = match Client::connect(server, offer, profile) {
         Ok(client) => client,
         Err(problem) => return Attempt { greeting: Greeting::Failed(problem), client: None },
@@ -229,7 +229,7 @@ async fn offer_handshake(server: &Rc<Server>, offer: Revision, may_fall_back: bo
     let older = Revision::ALL.into_iter().rev().filter(|it| *it < offer).map(|it| (it, profile));
     let is_known = |greeting: &Greeting| !matches!(greeting, Greeting::Refused(_));
     let mut greeting = first.clone();
-    for (revision, profile) in [(offer, Profile::Bare)].into_iter().chain(older).filter(|_| may_fall_back) {
+    for (revision, profile) in [(offer, ClientKind::Bare)].into_iter().chain(older).filter(|_| may_fall_back) {
         if is_known(&greeting) {
             break;
         }
@@ -239,7 +239,7 @@ async fn offer_handshake(server: &Rc<Server>, offer: Revision, may_fall_back: bo
     if !matches!(greeting, Greeting::Accepted(_)) {
         return Attempt { greeting: first, client: Some(client) };
     }
-    server.wants_bare_client.set(client.profile.get() == Profile::Bare);
+    server.quirks.wants_bare_client.set(client.profile.get() == ClientKind::Bare);
     let is_tested = server.settings.named_revisions() != [Revision::NEWEST] || server.settings.wants_all_revisions();
     client.finish_handshake(if is_tested { BEFORE_INITIALIZED } else { Duration::ZERO }).await;
     Attempt { greeting, client: Some(client) }
@@ -248,7 +248,7 @@ async fn offer_handshake(server: &Rc<Server>, offer: Revision, may_fall_back: bo
 /// `other_era_is_up` completes when a handshake has been accepted. An older server may ignore
 /// `server/discover`, and its answer to a ping then shows that waiting longer is useless.
 async fn offer_stateless(server: &Rc<Server>, other_era_is_up: impl Future<Output = ()>) -> Attempt {
-    let client = match Client::connect(server, Revision::NEWEST, Profile::Host) {
+    let client = match Client::connect(server, Revision::NEWEST, ClientKind::Host) {
         Ok(client) => client,
         Err(problem) => return Attempt { greeting: Greeting::Failed(problem), client: None },
     };

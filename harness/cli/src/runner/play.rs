@@ -3,7 +3,7 @@
 use std::{rc::Rc, time::Duration};
 
 use mcp_assay_core::{
-    case::{Action, Answer, Case, Mismatch, Profile, Step, Variables, Wait, select},
+    case::{Action, Answer, Case, ClientKind, Mismatch, Step, Variables, Wait, select},
     event::{SendId, Transport},
     ledger::{Exchange, Ledger},
     protocol::{List, blocks},
@@ -93,7 +93,7 @@ impl Job {
     /// `other` takes the steps that are marked `beside`.
     pub async fn play_beside(&self, client: &Client, other: Option<&Client>) -> Played {
         let usual_profile = client.profile.get();
-        if client.revision().is_stateless() && self.case.client != Profile::Host {
+        if client.revision().is_stateless() && self.case.client != ClientKind::Host {
             client.profile.set(self.case.client);
         }
         client.trusts_names.set(self.is_users);

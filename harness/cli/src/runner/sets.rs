@@ -73,7 +73,7 @@ impl Sets<'_> {
         let cheapest = cheapest_method(survey.revision);
         let list = survey.cheapest_list().map(List::method);
         variables.set("revision", survey.revision.as_str());
-        variables.set("ping", list.filter(|_| self.server.ignores_ping.get()).unwrap_or(cheapest));
+        variables.set("ping", list.filter(|_| self.server.quirks.ignores_ping.get()).unwrap_or(cheapest));
         variables.set("list", list.unwrap_or(cheapest));
         variables.set("lowest-level", is_stateless.then_some("debug"));
         let uris = self.resources(MAX_WATCHED_RESOURCES);

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, rc::Rc};
 
 use futures_util::future::{join, join_all};
 use mcp_assay_core::{
-    case::{Case, Profile, Session, Stage, Step, Variables},
+    case::{Case, ClientKind, Session, Stage, Step, Variables},
     event::Transport,
     ledger::Risk,
 };
@@ -70,7 +70,7 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
     let side_by_side = server.copies.read().await;
     let [main, second, ..] = &mut queues[..] else { unreachable!("there are always a main and a second lane") };
     let open_second = async {
-        if !server.one_at_a_time.get() {
+        if !server.quirks.one_at_a_time.get() {
             second.blocked = second.lane.client().await.err();
         }
     };
@@ -82,7 +82,7 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
     super::tasks::run(server, &mut main.lane, &survey).await;
     super::audit::run(server, &mut main.lane, &survey).await;
     let sets = Sets { server, survey: &survey };
-    if !server.one_at_a_time.get() {
+    if !server.quirks.one_at_a_time.get() {
         // The lists are compared while only one connection has been used, and again when both have.
         let normal = async {
             for stage in [Stage::Opening, Stage::Normal] {
@@ -107,7 +107,7 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
     // Copies of a server may fight over a lock or a port. That is no finding, so go on one at a time.
     if queues.iter().any(|queue| !queue.cases.is_empty()) {
         let _alone = server.copies.write().await;
-        let was_one_at_a_time = server.one_at_a_time.replace(true);
+        let was_one_at_a_time = server.quirks.one_at_a_time.replace(true);
         if server.settings.jobs > 1 && server.failure.get().is_none() {
             server.note(revision, ONE_AT_A_TIME);
         }
@@ -146,8 +146,8 @@ pub(super) fn queues<'a>(
         blocked: None,
     };
     // Before the stateless era, capabilities belong to the connection.
-    let second = (Session::Second, if revision.is_stateless() { Profile::Host } else { Profile::Bare });
-    let mut keys = vec![(Session::Main, Profile::Host), second];
+    let second = (Session::Second, if revision.is_stateless() { ClientKind::Host } else { ClientKind::Bare });
+    let mut keys = vec![(Session::Main, ClientKind::Host), second];
     let mut queues: Vec<_> = keys.iter().copied().map(queue).collect();
     queues[0].lane.adopt(client);
     let mut cases: Vec<_> = cases.iter().filter(|case| case.when.admits(revision, server.transport.get())).collect();
@@ -155,7 +155,7 @@ pub(super) fn queues<'a>(
     for case in cases {
         let key = match (case.session, case.client) {
             (Session::Second, _) => second,
-            (session, _) if revision.is_stateless() => (session, Profile::Host),
+            (session, _) if revision.is_stateless() => (session, ClientKind::Host),
             other => other,
         };
         let index = keys.iter().position(|known| *known == key).unwrap_or_else(|| {
@@ -201,8 +201,12 @@ async fn offer_versions(server: &Rc<Server>, revision: Revision) {
             .collect()
     };
     let offer = async |version: String| {
-        let mut lane =
-            Lane::new(server, version.parse().unwrap_or(Revision::NEWEST_HANDSHAKE), Session::Unopened, Profile::Bare);
+        let mut lane = Lane::new(
+            server,
+            version.parse().unwrap_or(Revision::NEWEST_HANDSHAKE),
+            Session::Unopened,
+            ClientKind::Bare,
+        );
         let mut variables = Variables::default();
         variables.set("params", initialize_params(&version, json!({})));
         let step = Step { request: Some("initialize".to_owned()), params: Some("${params}".into()), ..Step::default() };
@@ -210,7 +214,7 @@ async fn offer_versions(server: &Rc<Server>, revision: Revision) {
         lane.close().await;
     };
     let offers = versions.into_iter().take(MOST).map(offer);
-    if server.one_at_a_time.get() {
+    if server.quirks.one_at_a_time.get() {
         for offer in offers {
             offer.await;
         }
@@ -235,13 +239,13 @@ pub async fn borrow_annotations(server: &Rc<Server>, revision: Revision, main: &
     if !is_needed {
         return;
     }
-    if server.one_at_a_time.get() {
+    if server.quirks.one_at_a_time.get() {
         main.close().await;
     }
-    let Ok(client) = Client::connect(server, Revision::NEWEST_HANDSHAKE, Profile::Host) else { return };
+    let Ok(client) = Client::connect(server, Revision::NEWEST_HANDSHAKE, ClientKind::Host) else { return };
     client.initialize(Revision::NEWEST_HANDSHAKE.as_str()).await;
     let (newest, is_open) = (client.revision(), client.tap.state().initialize_answered.is_some());
-    let mut lane = Lane::new(server, newest, Session::Main, Profile::Host);
+    let mut lane = Lane::new(server, newest, Session::Main, ClientKind::Host);
     lane.adopt(Some(client.clone()));
     if is_open {
         client.finish_handshake(std::time::Duration::ZERO).await;

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, rc::Rc};
 
 use mcp_assay_core::{
-    case::{Profile, Session},
+    case::{ClientKind, Session},
     ledger::Catalog,
     protocol::{List, code},
 };
@@ -78,7 +78,7 @@ async fn listed(
     client: Option<Rc<Client>>,
 ) -> Result<(Value, Survey), Unopened> {
     let _alone = server.copies.write().await;
-    let mut lane = Lane::new(server, revision, Session::Main, Profile::Host);
+    let mut lane = Lane::new(server, revision, Session::Main, ClientKind::Host);
     lane.adopt(client);
     let connection = lane.client().await?.id();
     let greeting = (server.hub.ledger().history(connection))

@@ -39,7 +39,7 @@ pub struct Case {
     #[serde(default, skip_serializing_if = "is_default")]
     pub session: Session,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub client: Profile,
+    pub client: ClientKind,
     #[serde(default, skip_serializing_if = "is_default")]
     pub stage: Stage,
     /// Variables, each with a list of values or the `$name` of a set learned from the server. The
@@ -106,7 +106,7 @@ pub enum Session {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
-pub enum Profile {
+pub enum ClientKind {
     /// Roots, sampling with tools, and both modes of elicitation.
     #[default]
     Host,

@@ -8,7 +8,7 @@ mod traffic;
 use std::{collections::VecDeque, rc::Rc, time::Duration};
 
 use mcp_assay_core::{
-    case::{Profile, Session},
+    case::{ClientKind, Session},
     event::{SendId, Transport},
     protocol::List,
     session::{Company, Dice, Episode, Generator, Offer},
@@ -111,7 +111,7 @@ impl Hunter {
             if campaign.is_over() {
                 break;
             }
-            let mut lane = Lane::new(&self.server, revision, Session::Main, Profile::Host);
+            let mut lane = Lane::new(&self.server, revision, Session::Main, ClientKind::Host);
             lane.adopt(opened.take());
             match self.open(&mut lane).await {
                 Ok(client) => self.run_connection(&client).await,

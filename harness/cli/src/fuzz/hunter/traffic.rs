@@ -150,7 +150,7 @@ impl Hunter {
     pub(super) async fn check_pulse(&mut self, client: &Client) -> Result<(), Spent> {
         client.check_alive().map_err(|_| Spent)?;
         let method =
-            client.list_method().filter(|_| self.server.ignores_ping.get()).unwrap_or(client.cheapest_method());
+            client.list_method().filter(|_| self.server.quirks.ignores_ping.get()).unwrap_or(client.cheapest_method());
         let (send, sent) = (client.send(client.fence_request(method)).await.map_err(|_| Spent)?, self.server.hub.now());
         let mut waited = Duration::ZERO;
         loop {

@@ -10,7 +10,7 @@ use mcp_assay_core::{
         Probe,
         Purpose::{self, *},
     },
-    case::Profile,
+    case::ClientKind,
     event::Transport,
     protocol::{INVENTED, header},
 };
@@ -51,7 +51,7 @@ pub async fn without_a_handshake(server: &Server) -> Vec<Agreement> {
 }
 
 pub async fn from_outside(server: &Rc<Server>, revision: Revision) {
-    if let Ok(client) = Client::connect(server, revision, Profile::Bare) {
+    if let Ok(client) = Client::connect(server, revision, ClientKind::Bare) {
         audit(&client, &Survey::new(revision)).await;
         client.close().await;
     }
@@ -250,7 +250,7 @@ impl Auditor<'_> {
         }
         let outgoing = if request["method"] == "initialize" {
             // On a connection of its own, where it is no second handshake.
-            let fresh = Client::connect(&self.client.server, self.survey.revision, Profile::Bare).ok()?;
+            let fresh = Client::connect(&self.client.server, self.survey.revision, ClientKind::Bare).ok()?;
             let outgoing = fresh.vetted(draft).await;
             fresh.close().await;
             outgoing?

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, rc::Rc, time::Duration};
 
 use mcp_assay_core::{
-    case::{Answer, Profile, Session},
+    case::{Answer, ClientKind, Session},
     event::{EventKind, SendId},
     ledger::{Ledger, Message},
     protocol::{
@@ -33,12 +33,12 @@ pub async fn run(server: &Rc<Server>, survey: &Survey, capabilities: &Value) {
         .into_iter()
         .any(|it| server.hub.ledger().catalog(it).capabilities.as_ref().is_some_and(task::has_extension));
     let has_tasks = has_extension || declares(capabilities, task::CALLS);
-    let is_possible = !server.one_at_a_time.get() && !server.wants_bare_client.get();
+    let is_possible = !server.quirks.one_at_a_time.get() && !server.quirks.wants_bare_client.get();
     if !(is_possible && (has_tasks || survey.calls.iter().any(|it| it.is_tool() && it.asks(may_be_a_task)))) {
         return;
     }
     let _turn = server.turn.read().await;
-    let mut lane = Lane::new(server, survey.revision, Session::Fresh, Profile::Tasks);
+    let mut lane = Lane::new(server, survey.revision, Session::Fresh, ClientKind::Tasks);
     if let Ok(client) = lane.client().await {
         client.answering.set(Answer::Hold);
         let mut host = Host {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mcp_assay_core::{
-    case::{Answer, Profile, Session},
+    case::{Answer, ClientKind, Session},
     event::{EventKind, Transport},
     ledger::Ledger,
     protocol::{
@@ -178,11 +178,13 @@ impl Flow<'_> {
 
     async fn list_as_a_stranger(&self) {
         let server = &self.client.server;
-        if self.client.transport != Transport::Http || !server.settings.secrets.is_empty() || server.one_at_a_time.get()
+        if self.client.transport != Transport::Http
+            || !server.settings.secrets.is_empty()
+            || server.quirks.one_at_a_time.get()
         {
             return;
         }
-        let mut lane = Lane::new(server, self.survey.revision, Session::Fresh, Profile::Bare);
+        let mut lane = Lane::new(server, self.survey.revision, Session::Fresh, ClientKind::Bare);
         if let Ok(stranger) = lane.client().await {
             let _ = Flow { client: &stranger, ..*self }.list().await;
         }
