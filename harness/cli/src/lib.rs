@@ -1,6 +1,5 @@
 //! The `mcp-assay` command: transports, the client, the runner and the command line.
 
-mod advice;
 mod auth;
 mod baseline;
 mod client;
@@ -12,12 +11,15 @@ mod fleet;
 mod fuzz;
 mod options;
 mod own_rules;
+mod pinned;
 mod platform;
 mod proxy;
 mod rerun;
 mod runner;
+mod selection;
 mod settings;
 mod snapshot;
+mod suggest;
 mod transport;
 
 use std::process::ExitCode;

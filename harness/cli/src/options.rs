@@ -1,5 +1,6 @@
 //! The options of the commands that test a server, on the command line and in `mcp-assay.toml`.
 
+mod auth;
 #[cfg(test)]
 mod schema;
 mod scope;
@@ -11,6 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use auth::{AuthOptions, secret_in};
 use mcp_assay_core::Secrets;
 use mcp_assay_reports::Shard;
 use serde::Deserialize;
@@ -21,6 +23,7 @@ pub use values::{RevisionChoice, Time};
 use crate::{console, error::UsageError, files};
 
 pub const CONFIG_FILE: &str = "mcp-assay.toml";
+pub const BASELINE_FILE: &str = "mcp-assay-baseline.toml";
 
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -152,7 +155,7 @@ pub struct Options {
 
     /// How to sign in to a protected server
     #[command(flatten)]
-    pub auth: crate::auth::AuthOptions,
+    pub auth: AuthOptions,
 
     /// Settings for tools, by name
     #[arg(skip)]
@@ -167,6 +170,10 @@ pub struct Options {
     #[arg(skip)]
     #[serde(skip)]
     pub from_config: FromConfig,
+    /// The target is not the one that the config names, so the project's baseline is not for it.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub is_stranger: bool,
 }
 
 /// What the config supplied, and so supplies again to a rerun command.
@@ -204,6 +211,8 @@ pub struct Change {
 pub struct Member {
     pub name: String,
     pub folder: Option<PathBuf>,
+    /// The variables of its own entry, which win over `--env`.
+    pub env: Vec<String>,
     /// The values that were put in for variables.
     pub secrets: Secrets,
 }
@@ -253,6 +262,7 @@ impl Options {
             shard: self.shard,
             member: None,
             from_config,
+            is_stranger: file.is_stranger,
             config: self.config,
             baseline: self.baseline.or(file.baseline),
             update_baseline: self.update_baseline,

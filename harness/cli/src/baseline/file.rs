@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use mcp_assay_core::{event::Transport, rules};
+use mcp_assay_core::event::Transport;
 use mcp_assay_reports::{Outcome, Run};
 use mcp_assay_spec::Revision;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
@@ -10,11 +10,11 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use crate::{
     error::UsageError,
     files::{self, Format},
-    options::Options,
-    own_rules::OWN_RULES,
+    options::{BASELINE_FILE, Options},
+    own_rules::all_ids,
+    suggest::nearest,
 };
 
-const DEFAULT_FILE: &str = "mcp-assay-baseline.toml";
 const HEADING: &str = "# Findings that mcp-assay excuses, and what it has exercised. `--update-baseline` rewrites this file.\n\
                        # It keeps each `reason` and `flaky = true`, but no comments.\n";
 
@@ -51,6 +51,9 @@ pub struct Entry {
     /// A digest of that case's steps, which is what identifies the finding.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub steps: String,
+    /// How many findings the subject `(others)` stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
     /// It was found without using its subject, so a run that leaves that alone still judges it.
     #[serde(default, rename = "left-alone", skip_serializing_if = "std::ops::Not::not")]
     pub left_alone: bool,
@@ -118,8 +121,12 @@ impl Coverage {
 impl Baseline {
     /// The baseline that these options ask for, if any, with its path.
     pub fn load(options: &Options) -> Result<Option<(Self, &Path)>, UsageError> {
-        let default = Path::new(DEFAULT_FILE);
-        let uses_default = options.update_baseline || (default.exists() && !options.demo);
+        if options.update_baseline && options.is_stranger && options.baseline.is_none() {
+            let problem = "the config names another target, so --update-baseline needs --baseline FILE";
+            return Err(UsageError(problem.to_owned()));
+        }
+        let default = Path::new(BASELINE_FILE);
+        let uses_default = options.update_baseline || (default.exists() && !options.demo && !options.is_stranger);
         let Some(path) = options.baseline.as_deref().or(uses_default.then_some(default)) else { return Ok(None) };
         let is_blank = path.metadata().map_or(true, |it| it.is_file() && it.len() == 0);
         match (is_blank, options.update_baseline) {
@@ -150,10 +157,9 @@ fn is_check(command: &str) -> bool {
 
 fn known_rule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let id = String::deserialize(deserializer)?;
-    let known = || rules::all().map(|rule| rule.id).chain(OWN_RULES.iter().map(|rule| rule.id));
-    if known().any(|it| it == id) {
+    if all_ids().any(|it| it == id) {
         return Ok(id);
     }
-    let advice = files::nearest(&id, known()).map_or("remove its entry".to_owned(), |it| format!("did you mean {it}?"));
+    let advice = nearest(&id, all_ids()).map_or("remove its entry".to_owned(), |it| format!("did you mean {it}?"));
     Err(D::Error::custom(format!("there is no rule {id:?}; {advice}")))
 }

@@ -43,9 +43,22 @@ impl Draft {
     pub fn bodiless(method: &str) -> Self {
         Body::None(method.to_owned()).into()
     }
+
+    pub fn removed_headers(&self) -> Vec<String> {
+        self.headers.iter().filter(|(_, value)| value.is_null()).map(|(name, _)| name.clone()).collect()
+    }
 }
 
-pub fn client_info() -> Value {
+pub fn initialize_params(version: &str, capabilities: Value) -> Value {
+    json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": client_info()})
+}
+
+/// What every server of the revision must answer.
+pub fn cheapest_method(revision: Revision) -> &'static str {
+    if revision.is_stateless() { "server/discover" } else { "ping" }
+}
+
+fn client_info() -> Value {
     json!({"name": "mcp-assay", "version": env!("CARGO_PKG_VERSION")})
 }
 

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use mcp_assay_core::{
     event::{EventKind, How, SendId, StreamEnd, Transport},
     ledger::{Exchange, Ledger},
     protocol::{code, elements},
     shorten,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Body, Client, Draft, capabilities, compose::client_info, server::describe_end, waiting::is_settled};
+use super::{Body, Client, Draft, Withheld, capabilities, initialize_params, waiting::is_settled};
 use crate::settings::Settings;
 
 const MAX_REDIRECTS: usize = 3;
@@ -25,16 +26,18 @@ pub enum Greeting {
     Refused(String),
     /// Nothing at the URL takes a POST, as with HTTP+SSE.
     NoEndpoint(String),
+    /// The request did not get through, which says nothing of what the server speaks.
+    Unreached(String),
     Failed(String),
 }
 
 impl Client {
     /// Sends a request and waits for its reply. A throttled request is sent again.
-    pub async fn ask(&self, mut draft: Draft) -> Result<Option<SendId>, super::Lost> {
-        let mut last = None;
+    pub async fn ask(&self, mut draft: Draft) -> Result<Result<SendId, Withheld>, super::Lost> {
+        let mut last = Err(Withheld::Stopped);
         for _ in 0..MAX_THROTTLED_TRIES {
-            let Some(send) = self.send(draft.clone()).await else { break };
-            last = Some(send);
+            last = self.send(draft.clone()).await;
+            let Ok(send) = last else { break };
             self.settle(send).await?;
             if self.look(send, Exchange::status).flatten() != Some(429) {
                 break;
@@ -53,7 +56,7 @@ impl Client {
             return Greeting::Failed(problem);
         }
         let declared = capabilities(self.profile.get(), offer.parse().unwrap_or(self.revision()));
-        let params = json!({"protocolVersion": offer, "capabilities": declared, "clientInfo": client_info()});
+        let params = initialize_params(offer, declared);
         let send = self.first_request("initialize", Some(params), std::future::pending()).await;
         self.greeting(send, |result| Some(result["protocolVersion"].as_str().unwrap_or(offer).to_owned())).await
     }
@@ -61,7 +64,7 @@ impl Client {
     /// A ping is the one request that may come before `notifications/initialized`.
     pub async fn ping_early(&self) {
         if self.server.settings.may_disrupt()
-            && let Some(send) = self.send(Body::Json(self.request("ping", None)).into()).await
+            && let Ok(send) = self.send(Body::Json(self.request("ping", None)).into()).await
         {
             let _ = self.reply_by(send, Some(self.timeout() / 5)).await;
             self.tap.feed(EventKind::Abandoned { send });
@@ -74,7 +77,7 @@ impl Client {
         tokio::time::sleep(pause).await;
         let notice = Draft::notification("notifications/initialized", None);
         for draft in [Some(notice), listens.then(|| Draft::bodiless("GET"))].into_iter().flatten() {
-            if let Some(send) = self.send(draft).await {
+            if let Ok(send) = self.send(draft).await {
                 self.delivered(send).await;
             }
         }
@@ -95,7 +98,9 @@ impl Client {
             return greeting;
         }
         // It may be stateless and lack only this method.
-        let list = self.first_request("tools/list", None, tokio::time::sleep(self.server.settings.timeout / 10)).await;
+        // In a block, so that the time counts from the sending.
+        let briefly = async { tokio::time::sleep(self.server.settings.timeout / 10).await };
+        let list = self.first_request("tools/list", None, briefly).await;
         let accepted = list.and_then(|send| self.look(send, |it| is_stateless(it.result()?))).flatten();
         accepted.map_or(greeting, Greeting::Accepted)
     }
@@ -106,16 +111,17 @@ impl Client {
         params: Option<Value>,
         give_up: impl Future<Output = ()>,
     ) -> Option<SendId> {
-        let (mut give_up, mut tries) = (std::pin::pin!(give_up), 0);
+        let (mut give_up, mut tries, mut is_throttled) = (std::pin::pin!(give_up.fuse()), 0, false);
         loop {
-            let send = self.send(Body::Json(self.request(method, params.clone())).into()).await?;
+            let send = self.send(Body::Json(self.request(method, params.clone())).into()).await.ok()?;
             // Some HTTP+SSE servers open their stream for a POST as well.
             let opened_a_stream =
                 |ledger: &Ledger| self.transport == Transport::Http && ledger.connection(self.id()).endpoint.is_some();
             let answered = tokio::select! {
                 answered = self.reply_by(send, None) => answered.is_ok(),
                 true = self.tap.within(self.start_patience(), opened_a_stream) => false,
-                () = &mut give_up => false,
+                // A rest that the server asked for may have used up that time.
+                () = &mut give_up, if !is_throttled => false,
             };
             if answered && !is_settled(&self.tap.hub.ledger(), send) && self.check_congestion().is_ok() {
                 self.tap.feed(if self.is_hurried() {
@@ -125,7 +131,7 @@ impl Client {
                 });
             }
             tries += 1;
-            let is_throttled = self.look(send, Exchange::status).flatten() == Some(429) && tries < MAX_THROTTLED_TRIES;
+            is_throttled = self.look(send, Exchange::status).flatten() == Some(429) && tries < MAX_THROTTLED_TRIES;
             if !(is_throttled || (tries <= MAX_REDIRECTS && self.follow_redirect(send))) {
                 return Some(send);
             }
@@ -157,12 +163,12 @@ impl Client {
             return Greeting::NoEndpoint("the URL opens an event stream".to_owned());
         }
         if let Some(failure) = self.server.failure.get() {
-            return Greeting::Failed(failure.clone());
+            return Greeting::Unreached(failure.clone());
         }
         self.give_up(How::Stuck(self.start_patience())).await;
         let state = self.tap.state();
         let noise = state.noise.as_ref().map(|line| format!("\nIts stdout holds text that is not MCP: {line}"));
-        let told = state.ending.as_ref().map(|ending| describe_end(ending, "without answering"));
+        let told = state.ending.as_ref().map(|ending| self.server.describe_end(ending, "without answering"));
         Greeting::Failed(told.unwrap_or_default() + &noise.unwrap_or_default())
     }
 
@@ -171,7 +177,7 @@ impl Client {
         if self.transport != Transport::Sse || self.event_stream.get().is_some() {
             return Ok(());
         }
-        let get = self.send(Draft::bodiless("GET")).await.ok_or("the server asked us to stay away")?;
+        let get = self.send(Draft::bodiless("GET")).await.map_err(|_| "the server asked us to stay away")?;
         self.event_stream.set(Some(get));
         let has_ended = move |ledger: &Ledger| ledger.exchange(get).is_none_or(|it| it.stream.end.is_some());
         let timeout = self.server.settings.timeout;
@@ -212,7 +218,10 @@ fn read_greeting(
             "the server wants credentials (HTTP status {status}), so nothing behind its authorization was tested\n{}",
             crate::auth::advice(settings)
         )),
-        (_, Some(429), _) => Greeting::Failed("the server is rate limiting us (HTTP status 429)".to_owned()),
+        (_, Some(429), _) => Greeting::Unreached("the server is rate limiting us (HTTP status 429)".to_owned()),
+        (_, Some(status @ (408 | 502..=504)), _) => {
+            Greeting::Unreached(format!("the server is unavailable (HTTP status {status})"))
+        }
         _ if first.code().is_some() && !matches!(first.status(), Some(404 | 405)) => Greeting::Refused(refusal),
         _ if first.code() == Some(code::METHOD_NOT_FOUND) => Greeting::Refused(refusal),
         (_, Some(300..400), _) => Greeting::Failed(format!(
@@ -229,7 +238,7 @@ fn read_greeting(
         (_, None, Some((StreamEnd::Broken(why), _))) if why.contains("certificate") => Greeting::Failed(format!(
             "the server's certificate is not accepted: {why}\nFor a private authority, pass --ca-cert FILE."
         )),
-        (_, None, Some((StreamEnd::Broken(why), _))) => Greeting::Failed(format!("cannot connect: {why}")),
+        (_, None, Some((StreamEnd::Broken(why), _))) => Greeting::Unreached(format!("cannot connect: {why}")),
         _ if first.reply().is_some() => {
             Greeting::Failed(format!("{} got a reply that is neither a result nor an error", first.method()))
         }

@@ -30,14 +30,10 @@ use url::Url;
 use crate::{
     platform::listening_addresses,
     settings::Settings,
-    transport::{Hub, Process, Throttle},
+    transport::{Hub, Limit, Process, Throttle, TooLong},
 };
 
-/// How the message about a process that has exited begins.
-pub const ENDED: &str = "the server ended with";
 const LISTEN_POLL: Duration = Duration::from_millis(5);
-/// A server that asks for a longer rest than this is left alone for good.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 const STDERR_LINES_SHOWN: usize = 10;
 
 pub struct Server {
@@ -56,20 +52,15 @@ pub struct Server {
     pub turn: RwLock<()>,
     /// Revisions that run their lanes side by side share it; one that must not takes it for writing.
     pub copies: RwLock<()>,
-    /// Copies of the server cannot run side by side.
-    pub one_at_a_time: Cell<bool>,
+    pub quirks: Quirks,
     /// How long the first process took to answer.
     pub start_time: Cell<Option<Duration>>,
-    /// The server ignores the request that usually shows that it is alive.
-    pub ignores_ping: Cell<bool>,
-    /// The server refuses a client that declares capabilities.
-    pub wants_bare_client: Cell<bool>,
-    /// Kinds of input that are known to end the server, and so are not sent again.
-    pub lethal: RefCell<HashSet<String>>,
     /// Calls that were allowed only since a user's case names their tool, which may write.
     pub calls_on_trust: Cell<usize>,
     /// A suspicion has been tried again.
     pub has_confirmed: Cell<bool>,
+    /// A process of it has exited before it listened or answered.
+    has_exited_early: Cell<bool>,
     /// Why testing had to stop.
     pub failure: OnceCell<String>,
     pub activity: RefCell<[Activity; Revision::ALL.len()]>,
@@ -78,12 +69,28 @@ pub struct Server {
     scratch: OnceCell<Option<TempDir>>,
 }
 
+/// What the server has shown that we must work around.
+#[derive(Default)]
+pub struct Quirks {
+    /// Copies of the server cannot run side by side.
+    pub one_at_a_time: Cell<bool>,
+    /// The server ignores the request that usually shows that it is alive.
+    pub ignores_ping: Cell<bool>,
+    /// The server refuses a client that declares capabilities.
+    pub wants_bare_client: Cell<bool>,
+    /// Kinds of input that are known to end the server, and so are not sent again.
+    pub lethal: RefCell<HashSet<String>>,
+}
+
 /// What was done at one revision.
 #[derive(Default)]
 pub struct Activity {
     pub sent: u64,
     pub tools_called: BTreeSet<String>,
     pub notes: BTreeSet<String>,
+    pub is_cut_short: bool,
+    /// The nouns of the lists of which only a sample was used.
+    pub sampled: BTreeSet<&'static str>,
 }
 
 impl Server {
@@ -99,13 +106,11 @@ impl Server {
             generation: Cell::new(0),
             turn: RwLock::new(()),
             copies: RwLock::new(()),
-            one_at_a_time: Cell::new(settings.jobs == 1),
+            quirks: Quirks { one_at_a_time: Cell::new(settings.jobs == 1), ..Quirks::default() },
             start_time: Cell::new(None),
-            ignores_ping: Cell::new(false),
-            wants_bare_client: Cell::new(false),
-            lethal: RefCell::default(),
             calls_on_trust: Cell::new(0),
             has_confirmed: Cell::new(false),
+            has_exited_early: Cell::new(false),
             failure: OnceCell::new(),
             activity: RefCell::default(),
             scripted_answers: RefCell::default(),
@@ -117,6 +122,12 @@ impl Server {
     pub fn note(&self, revision: Revision, note: impl AsRef<str>) {
         let note = shorten(&self.settings.secrets.mask(note.as_ref()), 400);
         self.activity.borrow_mut()[revision as usize].notes.insert(note);
+    }
+
+    /// Notes work that was not done, so that nobody takes a missing finding for a fixed one.
+    pub fn cut_short(&self, revision: Revision, note: impl AsRef<str>) {
+        self.note(revision, note);
+        self.activity.borrow_mut()[revision as usize].is_cut_short = true;
     }
 
     pub fn current_url(&self) -> Option<Url> {
@@ -138,14 +149,12 @@ impl Server {
     }
 
     /// `None` when no more may be sent.
-    pub(super) async fn wait_for_turn(&self) -> Option<Option<OwnedSemaphorePermit>> {
+    pub(super) async fn wait_for_turn(&self) -> Option<OwnedSemaphorePermit> {
         crate::auth::keep_fresh(&self.settings).await.map_err(|problem| self.failure.set(problem)).ok()?;
-        let delay = self.throttle.delay();
-        if delay > LONGEST_RETRY_AFTER {
-            let _ = self.failure.set(format!("the server is rate limiting us, and asks for a rest of {delay:.0?}"));
-            return None;
-        }
-        Some(self.throttle.turn().await)
+        let give_up = |TooLong(rest)| {
+            self.failure.set(format!("the server is rate limiting us, and asks for a rest of {rest:.0?}"))
+        };
+        self.throttle.turn().await.map_err(give_up).ok()
     }
 
     /// Starts the process behind the URL, if there is a command, and waits until it listens.
@@ -164,11 +173,11 @@ impl Server {
         while !is_listening().await {
             // A launcher may exit with success and leave the server running.
             if let Some(how @ How::Exited { success: false, .. }) = process.exit() {
-                return Err(describe_end(&process.ending(how), "before it listened"));
+                return Err(self.describe_end(&process.ending(how), "before it listened"));
             }
             if started.elapsed() > self.settings.start_timeout {
                 let how = process.exit().unwrap_or(How::Stuck(self.settings.start_timeout));
-                return Err(describe_end(&process.ending(how), &format!("without listening on port {port}")));
+                return Err(self.describe_end(&process.ending(how), &format!("without listening on port {port}")));
             }
             sleep(LISTEN_POLL).await;
         }
@@ -192,6 +201,36 @@ impl Server {
         self.start().await
     }
 
+    /// Whether it may fare better alone: servers side by side can fight over a port, a lock or our memory.
+    pub fn may_have_been_crowded_out(&self) -> bool {
+        let ledger = self.hub.ledger();
+        (self.failure.get().is_some() && self.has_exited_early.get())
+            || self.hub.dismissals.borrow().values().any(|limit| *limit == Limit::Memory)
+            || Revision::ALL.into_iter().any(|revision| ledger.catalog(revision).is_overfull)
+    }
+
+    /// One message for a server that ended or stalled before it could be tested.
+    pub(super) fn describe_end(&self, ending: &Ending, when: &str) -> String {
+        self.has_exited_early.update(|before| before || matches!(ending.how, How::Exited { .. }));
+        let (what, hint) = match &ending.how {
+            How::Exited { status, .. } => (
+                format!("the server ended with {status} {when}"),
+                "\nIt gets a minimal environment, as under a real host: pass the variables that it needs with --env NAME[=VALUE].",
+            ),
+            How::Unreachable(why) | How::Breaking(why) => (format!("the server went away {when}: {why}"), ""),
+            How::Dismissed(why) => (format!("the server could not be tested: {why}"), ""),
+            How::Stuck(waited) => (
+                format!("the server ran for {waited:.0?} {when}"),
+                "\nIf it is only slow to start, raise --start-timeout.",
+            ),
+        };
+        let lines: Vec<_> = ending.stderr.trim_end().lines().collect();
+        let last = lines[lines.len().saturating_sub(STDERR_LINES_SHOWN)..].iter();
+        let stderr: String = last.map(|line| format!("\n  {}", shorten(line, 300))).collect();
+        let heading = if stderr.is_empty() { "" } else { "\nIts last lines on stderr:" };
+        format!("{what}{heading}{stderr}{hint}")
+    }
+
     /// An empty folder to offer as a root.
     pub fn root(&self) -> Option<PathBuf> {
         Some(self.scratch()?.join("root"))
@@ -211,24 +250,4 @@ impl Server {
         };
         self.scratch.get_or_init(make).as_ref().map(TempDir::path)
     }
-}
-
-/// One message for a server that ended or stalled before it could be tested.
-pub fn describe_end(ending: &Ending, when: &str) -> String {
-    let (what, hint) = match &ending.how {
-        How::Exited { status, .. } => (
-            format!("{ENDED} {status} {when}"),
-            "\nIt gets a minimal environment, as under a real host: pass the variables that it needs with --env NAME[=VALUE].",
-        ),
-        How::Unreachable(why) | How::Breaking(why) => (format!("the server went away {when}: {why}"), ""),
-        How::Dismissed(why) => (format!("the server could not be tested: {why}"), ""),
-        How::Stuck(waited) => {
-            (format!("the server ran for {waited:.0?} {when}"), "\nIf it is only slow to start, raise --start-timeout.")
-        }
-    };
-    let lines: Vec<_> = ending.stderr.trim_end().lines().collect();
-    let last = lines[lines.len().saturating_sub(STDERR_LINES_SHOWN)..].iter();
-    let stderr: String = last.map(|line| format!("\n  {}", shorten(line, 300))).collect();
-    let heading = if stderr.is_empty() { "" } else { "\nIts last lines on stderr:" };
-    format!("{what}{heading}{stderr}{hint}")
 }

@@ -6,7 +6,7 @@ use mcp_assay_reports::{Report, merge};
 
 use super::{
     Status, UsageError,
-    targets::{Pace, each_target},
+    targets::{Pace, Tested, each_target},
 };
 use crate::{
     baseline::Baseline,
@@ -50,7 +50,8 @@ pub fn run(arguments: Arguments) -> Result<Status, UsageError> {
         for batch in &batches {
             reports.push(batch.run(&supervisor.server(settings), arguments.update_snapshots).await?);
         }
-        Ok(if reports.len() == 1 { reports.remove(0) } else { merge(reports) })
+        let report = if reports.len() == 1 { reports.remove(0) } else { merge(reports) };
+        Ok(Tested { report, may_need_room: false })
     })
 }
 
@@ -83,6 +84,7 @@ impl Batch {
         let subcommand = Vec::from_iter(std::iter::once("run".to_owned()).chain(flags));
         let (mut report, replies) = runner::run(server, &self.plan, &subcommand).await;
         snapshot::replies::compare(replies, &server.settings.secrets, &mut report, update_snapshots)?;
+        server.settings.add_reruns(&mut report, &subcommand);
         for run in report.runs.iter_mut().filter(|_| self.is_replay) {
             let skipped =
                 |it: &mcp_assay_reports::RuleResult| it.rule == EXPECTATION_RULE && !it.outcome.was_exercised();

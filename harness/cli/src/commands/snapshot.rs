@@ -2,13 +2,16 @@
 
 use std::{path::PathBuf, rc::Rc};
 
+use clap::ValueEnum;
 use mcp_assay_reports::{Report, printable_json};
 
 use super::{Status, UsageError, output, supervision::supervised};
 use crate::{
     console, files,
     options::Options,
+    pinned::{refusal, unreached},
     runner,
+    selection::any_matches,
     settings::Settings,
     snapshot::{
         Class,
@@ -31,10 +34,11 @@ pub struct Arguments {
     options: Options,
 }
 
-pub fn snapshot(Arguments { file, update, accept, options }: Arguments) -> Result<Status, UsageError> {
-    // The files that the config names are for the reports of `check`.
+pub fn snapshot(Arguments { file, update, mut accept, options }: Arguments) -> Result<Status, UsageError> {
+    // Only the flags name its report files, so that it does not replace those of a test run.
     let shown = Options { verbose: true, ..options.clone() };
     let settings = Rc::new(Settings::new(options.with_config()?)?);
+    accept.extend(Class::value_variants().iter().filter(|class| any_matches(&settings.options.skip, class.rule())));
     let mut pinned: Snapshot = match (file.metadata().is_ok_and(|it| it.len() > 0), update) {
         (true, _) => files::read_json(&file)?,
         (false, true) => Snapshot::default(),
@@ -45,12 +49,14 @@ pub fn snapshot(Arguments { file, update, accept, options }: Arguments) -> Resul
         Ok(found) => found,
         Err(interrupted) => return Ok(interrupted),
     };
+    let target = settings.label();
+    let error = pinned.revisions.keys().find_map(|it| unreached(&report, &target, *it));
+    report.errors.extend(error);
     if !report.errors.is_empty() {
         return output::publish(&Report { runs: Vec::new(), ..report }, &shown);
     }
     let surfaces = offered.iter().map(|it| (it.revision, surface::of(it, &settings.secrets)));
-    let refusals = || report.revisions.iter().filter(|offer| !offer.accepted);
-    let lost = pinned.revisions.extract_if(.., |revision, _| refusals().any(|it| it.revision == revision.as_str()));
+    let lost = pinned.revisions.extract_if(.., |revision, _| refusal(&report, &target, *revision).is_some());
     let lost: Vec<_> = lost.map(|(revision, _)| revision).collect();
     if update {
         pinned.revisions.extend(surfaces);

@@ -4,17 +4,18 @@
 use std::{rc::Rc, time::Duration};
 
 use mcp_assay_core::{
-    case::{Profile, Session},
+    case::{ClientKind, Session},
     event::{ConnectionId, EventKind, Transport},
     ledger::Flaw,
 };
 use mcp_assay_spec::Revision;
+use tokio::sync::RwLockWriteGuard;
 
 use super::{
     negotiate::BEFORE_INITIALIZED,
     play::{Job, Played},
 };
-use crate::client::{Client, Greeting, Server};
+use crate::client::{Client, Greeting, Lost, Server};
 
 const IMPOSSIBLE_VERSION: &str = "1900-01-01";
 /// Past this many, a lane's suspicions are no longer worth a process each.
@@ -24,7 +25,7 @@ pub struct Lane {
     server: Rc<Server>,
     revision: Revision,
     session: Session,
-    profile: Profile,
+    profile: ClientKind,
     client: Option<Rc<Client>>,
     /// What has run on the current connection, and may run again.
     history: Vec<Rc<Job>>,
@@ -38,8 +39,9 @@ pub struct Lane {
 pub struct Unopened(pub String);
 
 impl Lane {
-    pub fn new(server: &Rc<Server>, revision: Revision, session: Session, profile: Profile) -> Self {
-        let profile = if server.wants_bare_client.get() && !revision.is_stateless() { Profile::Bare } else { profile };
+    pub fn new(server: &Rc<Server>, revision: Revision, session: Session, profile: ClientKind) -> Self {
+        let profile =
+            if server.quirks.wants_bare_client.get() && !revision.is_stateless() { ClientKind::Bare } else { profile };
         let server = server.clone();
         Self {
             server,
@@ -61,7 +63,7 @@ impl Lane {
 
     /// Its connection, if it is the main lane.
     pub fn main_connection(&self) -> Option<ConnectionId> {
-        let is_main = (self.session, self.profile) == (Session::Main, Profile::Host);
+        let is_main = (self.session, self.profile) == (Session::Main, ClientKind::Host);
         self.client.as_ref().filter(|_| is_main).map(|client| client.id())
     }
 
@@ -145,7 +147,7 @@ impl Lane {
                         .await;
                 }
                 // This copy has started beside the others, so the one before did not lose a fight.
-                if offer_is_suspect && !self.server.one_at_a_time.get() {
+                if offer_is_suspect && !self.server.quirks.one_at_a_time.get() {
                     let another = connect()?;
                     another.tap.feed(EventKind::Confirming(true));
                     another.initialize(IMPOSSIBLE_VERSION).await;
@@ -154,7 +156,9 @@ impl Lane {
                 return Ok(client);
             }
             Greeting::Accepted(other) => format!("the server now offers {other} in place of {}", self.revision),
-            Greeting::Refused(why) | Greeting::NoEndpoint(why) | Greeting::Failed(why) => why,
+            Greeting::Refused(why) | Greeting::NoEndpoint(why) | Greeting::Unreached(why) | Greeting::Failed(why) => {
+                why
+            }
         };
         client.close().await;
         Err(Unopened(problem))
@@ -172,7 +176,7 @@ impl Lane {
                 .await;
         }
         // A process that is gone by now did not die of the offer.
-        client.tap.feed(EventKind::Confirming(client.check_alive().is_ok() && self.server.one_at_a_time.get()));
+        client.tap.feed(EventKind::Confirming(client.check_alive().is_ok() && self.server.quirks.one_at_a_time.get()));
         let greeting = client.initialize(IMPOSSIBLE_VERSION).await;
         client.tap.feed(EventKind::Confirming(false));
         if greeting != Greeting::Accepted(self.revision.to_string()) {
@@ -194,6 +198,15 @@ impl Lane {
             .or_else(|it| if hub.allowance.is_spent() { Ok(Played::default()) } else { Err(it) })
     }
 
+    /// A connection for the steps that are marked `beside` lasts until the case ends.
+    async fn play(&self, job: &Job, client: &Client) -> Played {
+        let mut lane = Self::new(&self.server, client.revision(), Session::Fresh, ClientKind::Host);
+        let other = if job.case.steps.iter().any(|step| step.beside) { lane.client().await.ok() } else { None };
+        let played = job.play_beside(client, other.as_deref()).await;
+        lane.close().await;
+        played
+    }
+
     async fn play_and_confirm(&mut self, job: Rc<Job>) -> Result<Played, Unopened> {
         let server = self.server.clone();
         let turn = if job.needs_the_server_alone && server.transport.get() != Transport::Stdio {
@@ -207,7 +220,7 @@ impl Lane {
         let client = self.client().await?;
         let suspicions = client.tap.state().suspicions;
         let calls_on_trust = server.calls_on_trust.get();
-        let mut played = job.play(&client).await;
+        let mut played = self.play(&job, &client).await;
         drop(turn);
         let may_repeat = server.calls_on_trust.get() == calls_on_trust;
         self.has_written |= !may_repeat;
@@ -221,7 +234,7 @@ impl Lane {
         if is_lost
             && client.transport == Transport::Stdio
             && client.tap.state().last_reply.is_none()
-            && !self.server.one_at_a_time.get()
+            && !self.server.quirks.one_at_a_time.get()
         {
             self.close().await;
             return Err(Unopened("a second copy of the server does not start".to_owned()));
@@ -259,32 +272,76 @@ impl Lane {
         Ok(suspect.has_exited())
     }
 
-    async fn confirm(&mut self, suspect: &Rc<Client>, was_lost: bool) -> Result<(), Unopened> {
+    /// For work that is no case, and that may be done twice. It is confirmed as a whole.
+    pub async fn run_flow(&mut self, flow: impl AsyncFn(&Client) -> Result<(), Lost>) -> Result<(), Unopened> {
         let server = self.server.clone();
-        let is_shared = suspect.transport != Transport::Stdio;
-        let _alone = if is_shared { Some(server.turn.write().await) } else { None };
-        let history = std::mem::take(&mut self.history);
-        self.confirmations += 1;
-        let is_too_dear = server.has_confirmed.replace(true) && server.hub.allowance.is_low() && !suspect.has_exited();
-        if self.confirmations > MAX_CONFIRMATIONS || is_too_dear || server.failure.get().is_some() {
-            server.note(self.revision, "the server failed so often that not every failure was confirmed");
+        let turn = server.turn.read().await;
+        let suspect = self.client().await?;
+        let suspicions = suspect.tap.state().suspicions;
+        let _ = flow(&suspect).await;
+        drop(turn);
+        if suspect.tap.state().dismissal().is_some() {
+            suspect.avoid_culprit();
             return Ok(());
         }
-        if is_shared && was_lost && server.settings.launch.is_none() && !self.is_reachable(suspect).await {
+        let was_lost = suspect.tap.state().loss().is_some();
+        if !was_lost && suspect.tap.state().suspicions == suspicions {
+            return Ok(());
+        }
+        let _alone = alone(&server).await;
+        if !self.may_confirm(&suspect, was_lost).await {
+            return Ok(());
+        }
+        if was_lost {
+            self.restart_if_shared().await?;
+        }
+        self.close().await;
+        let client = self.client().await?;
+        client.tap.feed(EventKind::Confirming(true));
+        let _ = flow(&client).await;
+        client.tap.feed(EventKind::Confirming(false));
+        self.recover(&client).await.map(drop)
+    }
+
+    async fn may_confirm(&mut self, suspect: &Client, was_lost: bool) -> bool {
+        self.confirmations += 1;
+        let server = &self.server;
+        let is_too_dear = server.has_confirmed.replace(true) && server.hub.allowance.is_low() && !suspect.has_exited();
+        if self.confirmations > MAX_CONFIRMATIONS || is_too_dear || server.failure.get().is_some() {
+            server.cut_short(self.revision, "the server failed so often that not every failure was confirmed");
+            return false;
+        }
+        // Only a URL has no command.
+        !was_lost || server.settings.launch.is_some() || self.is_reachable(suspect).await
+    }
+
+    /// On stdio each connection starts a process of its own.
+    async fn restart_if_shared(&self) -> Result<(), Unopened> {
+        if self.server.transport.get() != Transport::Stdio && self.server.settings.launch.is_some() {
+            self.server.restart().await.map_err(Unopened)?;
+        }
+        Ok(())
+    }
+
+    async fn confirm(&mut self, suspect: &Rc<Client>, was_lost: bool) -> Result<(), Unopened> {
+        let server = self.server.clone();
+        let _alone = alone(&server).await;
+        let history = std::mem::take(&mut self.history);
+        if !self.may_confirm(suspect, was_lost).await {
             return Ok(());
         }
         // Death can show one message late, and some faults need all that came before.
         let mut lengths = vec![1, history.len().min(2), history.len()];
         lengths.dedup();
         for length in lengths {
-            if is_shared && was_lost && server.settings.launch.is_some() {
-                server.restart().await.map_err(Unopened)?;
+            if was_lost {
+                self.restart_if_shared().await?;
             }
             if self.replay(&history[history.len() - length..]).await? {
                 return Ok(());
             }
         }
-        if was_lost && !is_shared {
+        if was_lost && suspect.transport == Transport::Stdio {
             let case = history.last().map_or("", |job| &job.case.name);
             server.note(
                 self.revision,
@@ -301,7 +358,7 @@ impl Lane {
         let confirmed = client.tap.state().confirmed;
         client.tap.feed(EventKind::Confirming(true));
         for job in jobs {
-            job.play(&client).await;
+            self.play(job, &client).await;
         }
         let is_handshaken = self.session != Session::Unopened && client.tap.state().pipe_closed.is_none();
         if client.drain().await.is_ok() && is_handshaken && client.fence().await.is_ok() {
@@ -309,14 +366,18 @@ impl Lane {
         }
         client.tap.feed(EventKind::Confirming(false));
         self.history = jobs.to_vec();
+        let has_recurred = client.tap.state().confirmed > confirmed;
+        Ok(self.recover(&client).await? || has_recurred)
+    }
+
+    /// Says whether the server was lost while confirming. What it died of is then not sent again.
+    async fn recover(&self, client: &Client) -> Result<bool, Unopened> {
         if client.tap.state().loss().is_none() {
-            return Ok(client.tap.state().confirmed > confirmed);
+            return Ok(false);
         }
         let kind = self.server.hub.dispatcher().culprit(client.id()).and_then(|it| Client::kind_of_input(&it.request));
-        self.server.lethal.borrow_mut().extend(kind);
-        if client.transport != Transport::Stdio && self.server.settings.launch.is_some() {
-            self.server.restart().await.map_err(Unopened)?;
-        }
+        self.server.quirks.lethal.borrow_mut().extend(kind);
+        self.restart_if_shared().await?;
         Ok(true)
     }
 
@@ -345,5 +406,38 @@ impl Lane {
         }
         let _ = server.failure.set(format!("the server went away during the run, so the rest was not tested: {why}"));
         false
+    }
+}
+
+/// Keeps other connections off a process that they share, so that what happens next is not their doing.
+async fn alone(server: &Server) -> Option<RwLockWriteGuard<'_, ()>> {
+    if server.transport.get() == Transport::Stdio { None } else { Some(server.turn.write().await) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use mcp_assay_core::event::{Ending, How};
+
+    use super::*;
+    use crate::client::tests::on_a_silent_server;
+
+    #[tokio::test]
+    async fn a_flow_shares_the_server_and_has_it_alone_to_confirm() {
+        on_a_silent_server(async |server| {
+            let rounds = RefCell::new(Vec::new());
+            let flow = async |client: &Client| {
+                let others_may_restart = server.turn.try_write().is_ok();
+                let others_may_send = server.turn.try_read().is_ok();
+                rounds.borrow_mut().push((client.tap.state().confirming, others_may_restart, others_may_send));
+                client.tap.feed(EventKind::Ended(Ending { how: How::Stuck(Duration::ZERO), stderr: String::new() }));
+                Err(Lost)
+            };
+            let mut lane = Lane::new(&server, Revision::NEWEST, Session::Unopened, ClientKind::Host);
+            assert!(lane.run_flow(flow).await.is_ok());
+            assert_eq!(rounds.take(), [(false, false, true), (true, false, false)]);
+        })
+        .await;
     }
 }

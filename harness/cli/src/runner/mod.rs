@@ -1,10 +1,12 @@
 //! Runs cases against a server and makes the report.
 
 mod audit;
+mod cases;
 mod expect;
 pub mod explore;
 pub mod lane;
 pub mod negotiate;
+mod pager;
 pub mod play;
 mod probes;
 mod profile;
@@ -26,12 +28,11 @@ use mcp_assay_spec::Revision;
 pub use surface::{Offered, describe, surface};
 
 use self::{
-    negotiate::{Agreement, Offers},
+    negotiate::{Agreement, Offers, Reception},
     play::Played,
 };
 use crate::{
     client::{Client, Server, tool_refusal},
-    own_rules::EXPECTATION_RULE,
     transport::Limit,
 };
 
@@ -57,7 +58,7 @@ pub async fn run(server: &Rc<Server>, plan: &Plan, subcommand: &[String]) -> (Re
             suite::run_suite(server, revision, client, &cases).await;
             Played::default()
         }
-        Plan::Cases(cases) => suite::run_cases(server, revision, client, cases).await,
+        Plan::Cases(own) => cases::run(server, revision, client, own).await,
     })
     .await;
     let (tested, replies): (_, Vec<_>) =
@@ -74,7 +75,7 @@ async fn at_each_revision<T>(
         Ok(agreed) => agreed,
         Err(_) => (audit::without_a_handshake(server).await, Offers::new()),
     };
-    let jobs = if server.one_at_a_time.get() || !server.settings.is_local() { 1 } else { server.settings.jobs };
+    let jobs = if server.quirks.one_at_a_time.get() || !server.settings.is_local() { 1 } else { server.settings.jobs };
     let test = async |Agreement { revision, client }| (revision, work(revision, client).await);
     let mut tested: Vec<_> = stream::iter(agreements).map(test).buffer_unordered(jobs).collect().await;
     tested.sort_by_key(|(revision, _)| std::cmp::Reverse(*revision));
@@ -92,14 +93,23 @@ pub fn report(
     let settings = &server.settings;
     let target = settings.label();
     let mask = |text: &str| settings.secrets.mask(text).into_owned();
-    let offer = |(revision, refusal): (Revision, Option<String>)| Offer {
+    for (offered, reception) in &offers {
+        if let (Reception::Unreached(why), Some((revision, _))) = (reception, tested.first()) {
+            server.note(*revision, format!("{offered} was not tested, since its offer did not get through: {why}"));
+        }
+    }
+    let offer = |(revision, reception): (Revision, Reception)| Offer {
         target: target.clone(),
         revision: revision.to_string(),
-        accepted: refusal.is_none(),
-        detail: mask(&refusal.unwrap_or_default()),
+        accepted: reception == Reception::Accepted,
+        unreached: matches!(reception, Reception::Unreached(_)),
+        detail: match reception {
+            Reception::Accepted => String::new(),
+            Reception::Refused(why) | Reception::Unreached(why) => mask(&why),
+        },
     };
     let failure = server.failure.get().map(|message| TargetError { target: target.clone(), message: mask(message) });
-    Report {
+    let mut report = Report {
         format: mcp_assay_reports::FORMAT,
         tool_version: env!("CARGO_PKG_VERSION").to_owned(),
         command: subcommand[0].clone(),
@@ -107,54 +117,41 @@ pub fn report(
         duration_ms: server.hub.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
         revisions: offers.into_iter().map(offer).collect(),
         profiles: Vec::from_iter(tested.first().and_then(|(revision, _)| profile::of(server, *revision))),
-        runs: tested
-            .into_iter()
-            .map(|(revision, extra)| summarize(server, revision, extra, plan, subcommand))
-            .collect(),
+        runs: tested.into_iter().map(|(revision, extra)| summarize(server, revision, extra, plan)).collect(),
         errors: Vec::from_iter(failure),
         ..Report::default()
-    }
-}
-
-/// Whether our limit on memory hid anything. Servers that are tested side by side share it.
-pub fn lacked_memory(report: &Report) -> bool {
-    let notes = report.runs.iter().flat_map(|run| &run.notes);
-    let (mut told, limit) = (notes.chain(report.errors.iter().map(|it| &it.message)), Limit::Memory.to_string());
-    told.any(|text| text == OVERFULL || text.contains(&limit))
+    };
+    settings.add_reruns(&mut report, subcommand);
+    report
 }
 
 /// Says which of our own limits were crossed, and so what went untested.
 fn note_limits(server: &Server, revision: Revision) {
     let (ledger, allowance) = (server.hub.ledger(), &server.hub.allowance);
     let connections = || ledger.connections().filter(|it| it.revision == revision);
-    for why in connections().filter_map(|it| it.dismissal()).filter(|why| *why != Limit::Allowance.to_string()) {
-        server.note(revision, format!("{why}, so we ended that connection"));
+    let is_for_time = |connection| server.hub.dismissals.borrow().get(&connection) == Some(&Limit::Allowance);
+    for why in connections().filter(|it| !is_for_time(it.id)).filter_map(|it| it.dismissal()) {
+        server.cut_short(revision, format!("{why}, so we ended that connection"));
     }
     if connections().any(|it| it.frame_dropped.is_some()) {
-        server.note(revision, format!("{}, so it was not judged", Limit::MessageSize));
+        server.cut_short(revision, format!("{}, so it was not judged", Limit::MessageSize));
     }
     if ledger.catalog(revision).is_overfull {
-        server.note(revision, OVERFULL);
+        server.cut_short(revision, OVERFULL);
     }
     ledger.catalog(revision).unusable_schemas().into_iter().for_each(|note| server.note(revision, note));
     if allowance.is_spent() {
-        server.note(revision, format!("{}, so some cases did not run", Limit::Allowance));
+        server.cut_short(revision, format!("{}, so some cases did not run", Limit::Allowance));
     } else if allowance.is_low() {
-        server.note(revision, "the time lost to the server came near our limit (--max-stall), so later waits were short, and silence was not judged");
+        server.cut_short(revision, "the time lost to the server came near our limit (--max-stall), so later waits were short, and silence was not judged");
     }
 }
 
-fn summarize(server: &Server, revision: Revision, extra: Vec<RuleResult>, plan: &Plan, subcommand: &[String]) -> Run {
+fn summarize(server: &Server, revision: Revision, extra: Vec<RuleResult>, plan: &Plan) -> Run {
     let (settings, transport) = (&server.settings, server.transport.get());
     let mask = |text: &str| mcp_assay_core::shorten(&settings.secrets.mask(text), 200);
     let mut results = server.hub.dispatcher().results(revision, transport);
     results.extend(extra);
-    for result in &mut results {
-        let rule = Some(result.rule.as_str()).filter(|rule| *rule != EXPECTATION_RULE);
-        if let Some(finding) = &mut result.finding {
-            finding.rerun = settings.rerun(subcommand, revision, rule);
-        }
-    }
     note_limits(server, revision);
     let ledger = server.hub.ledger();
     let catalog = ledger.catalog(revision);
@@ -176,6 +173,8 @@ fn summarize(server: &Server, revision: Revision, extra: Vec<RuleResult>, plan: 
         tools_called: activity.tools_called.iter().map(|name| mask(name)).collect(),
         tools_left_alone,
         notes: activity.notes.into_iter().collect(),
+        cut_short: activity.is_cut_short,
+        sampled: activity.sampled.into_iter().map(str::to_owned).collect(),
         replayed: Vec::new(),
         results,
     }

@@ -4,7 +4,7 @@
 use std::{rc::Rc, time::Duration};
 
 use futures_util::future::{join, join_all};
-use mcp_assay_core::{case::Profile, event::Transport};
+use mcp_assay_core::{case::ClientKind, event::Transport};
 use mcp_assay_spec::Revision;
 use tokio::sync::Notify;
 
@@ -24,8 +24,15 @@ pub struct Agreement {
     pub client: Option<Rc<Client>>,
 }
 
-/// Each revision that was offered, with how it was refused.
-pub type Offers = Vec<(Revision, Option<String>)>;
+/// How an offer was taken, the most telling first.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reception {
+    Accepted,
+    Refused(String),
+    Unreached(String),
+}
+
+pub type Offers = Vec<(Revision, Reception)>;
 
 struct Attempt {
     greeting: Greeting,
@@ -39,13 +46,15 @@ impl Attempt {
     }
 
     fn has_failed(&self) -> bool {
-        matches!(self.greeting, Greeting::Failed(_))
+        matches!(self.greeting, Greeting::Failed(_) | Greeting::Unreached(_))
     }
 
     fn refusal(&self) -> String {
         match &self.greeting {
             Greeting::Accepted(version) => format!("offers {version} instead"),
-            Greeting::Refused(why) | Greeting::NoEndpoint(why) | Greeting::Failed(why) => why.clone(),
+            Greeting::Refused(why) | Greeting::NoEndpoint(why) | Greeting::Unreached(why) | Greeting::Failed(why) => {
+                why.clone()
+            }
         }
     }
 
@@ -82,7 +91,7 @@ pub async fn negotiate(server: &Rc<Server>) -> Result<(Vec<Agreement>, Offers), 
         over_sse.close().await;
         // The transport is there but broken, which its rules can say.
         if server.transport.get() == Transport::Sse
-            && matches!(handshake.greeting, Greeting::Failed(_) | Greeting::NoEndpoint(_))
+            && (handshake.has_failed() || matches!(handshake.greeting, Greeting::NoEndpoint(_)))
         {
             let _ = server.failure.set(handshake.refusal());
             handshake.close().await;
@@ -94,7 +103,7 @@ pub async fn negotiate(server: &Rc<Server>) -> Result<(Vec<Agreement>, Offers), 
     let older: Vec<_> = older.rev().filter(|it| !handshake.has_failed() && Some(*it) != handshake.revision()).collect();
     let mut attempts = Vec::from_iter(stateless.take().map(|attempt| (Revision::NEWEST, attempt)));
     attempts.push((first_offer, handshake));
-    if server.one_at_a_time.get() {
+    if server.quirks.one_at_a_time.get() {
         for revision in older {
             attempts.push((revision, alone(offer_handshake(server, revision, false)).await));
         }
@@ -116,9 +125,12 @@ async fn conclude(
     for (offered, mut attempt) in attempts {
         let agreed = attempt.revision().filter(|it| is_free || named.contains(it));
         if attempt.revision() != Some(offered) && (is_free || named.contains(&offered)) {
-            offers.push((offered, Some(attempt.refusal().lines().next().unwrap_or_default().to_owned())));
+            let why = attempt.refusal().lines().next().unwrap_or_default().to_owned();
+            let is_unreached = matches!(attempt.greeting, Greeting::Unreached(_));
+            offers.push((offered, if is_unreached { Reception::Unreached(why) } else { Reception::Refused(why) }));
             // The handshake comes last, and its story is the one that most users can act on.
             problem = Some(match &attempt.greeting {
+                Greeting::Unreached(why) => why.clone(),
                 Greeting::Failed(why) | Greeting::NoEndpoint(why)
                     if !offered.is_stateless() || server.start_time.get().is_none() =>
                 {
@@ -130,13 +142,13 @@ async fn conclude(
         }
         match agreed.filter(|revision| !agreements.iter().any(|it| it.revision == *revision)) {
             Some(revision) => {
-                offers.push((revision, None));
+                offers.push((revision, Reception::Accepted));
                 agreements.push(Agreement { revision, client: attempt.client.take() });
             }
             None => unused.push(attempt),
         }
     }
-    offers.sort_by_key(|(revision, refusal)| (*revision, refusal.is_some()));
+    offers.sort();
     offers.dedup_by_key(|(revision, _)| *revision);
     join_all(unused.iter_mut().map(Attempt::close)).await;
     let lacks_a_named_one = named.iter().any(|revision| !agreements.iter().any(|it| it.revision == *revision));
@@ -150,9 +162,9 @@ async fn conclude(
 }
 
 async fn both_eras(server: &Rc<Server>, offer: Revision, tries_stateless: bool) -> (Attempt, Option<Attempt>) {
-    if server.one_at_a_time.get() || !tries_stateless {
+    if server.quirks.one_at_a_time.get() || !tries_stateless {
         let mut handshake = offer_handshake(server, offer, true).await;
-        if !server.one_at_a_time.get() {
+        if !server.quirks.one_at_a_time.get() {
             return (handshake, None);
         }
         handshake.close().await;
@@ -174,11 +186,12 @@ async fn both_eras(server: &Rc<Server>, offer: Revision, tries_stateless: bool) 
     )
     .await;
     if server.transport.get() != Transport::Stdio {
-        // The probe may have ended a server that we started.
+        // The probe may have ended a server that we started, which is its way of refusing.
         if stateless.has_failed()
             && server.process().is_some_and(|it| it.exit().is_some())
             && server.restart().await.is_ok()
         {
+            stateless.greeting = Greeting::Failed(stateless.refusal());
             handshake.close().await;
             handshake = offer_handshake(server, offer, true).await;
         }
@@ -195,7 +208,7 @@ async fn both_eras(server: &Rc<Server>, offer: Revision, tries_stateless: bool) 
         return (handshake, Some(stateless));
     }
     join(handshake.close(), stateless.close()).await;
-    server.one_at_a_time.set(true);
+    server.quirks.one_at_a_time.set(true);
     Box::pin(both_eras(server, offer, true)).await
 }
 
@@ -207,7 +220,7 @@ async fn alone(attempt: impl Future<Output = Attempt>) -> Attempt {
 
 /// A server that refuses an offer is still waiting for a handshake, so the next try can follow.
 async fn offer_handshake(server: &Rc<Server>, offer: Revision, may_fall_back: bool) -> Attempt {
-    let profile = if server.wants_bare_client.get() { Profile::Bare } else { Profile::Host };
+    let profile = if server.quirks.wants_bare_client.get() { ClientKind::Bare } else { ClientKind::Host };
     let client = match Client::connect(server, offer, profile) {
         Ok(client) => client,
         Err(problem) => return Attempt { greeting: Greeting::Failed(problem), client: None },
@@ -216,7 +229,7 @@ async fn offer_handshake(server: &Rc<Server>, offer: Revision, may_fall_back: bo
     let older = Revision::ALL.into_iter().rev().filter(|it| *it < offer).map(|it| (it, profile));
     let is_known = |greeting: &Greeting| !matches!(greeting, Greeting::Refused(_));
     let mut greeting = first.clone();
-    for (revision, profile) in [(offer, Profile::Bare)].into_iter().chain(older).filter(|_| may_fall_back) {
+    for (revision, profile) in [(offer, ClientKind::Bare)].into_iter().chain(older).filter(|_| may_fall_back) {
         if is_known(&greeting) {
             break;
         }
@@ -226,7 +239,7 @@ async fn offer_handshake(server: &Rc<Server>, offer: Revision, may_fall_back: bo
     if !matches!(greeting, Greeting::Accepted(_)) {
         return Attempt { greeting: first, client: Some(client) };
     }
-    server.wants_bare_client.set(client.profile.get() == Profile::Bare);
+    server.quirks.wants_bare_client.set(client.profile.get() == ClientKind::Bare);
     let is_tested = server.settings.named_revisions() != [Revision::NEWEST] || server.settings.wants_all_revisions();
     client.finish_handshake(if is_tested { BEFORE_INITIALIZED } else { Duration::ZERO }).await;
     Attempt { greeting, client: Some(client) }
@@ -235,7 +248,7 @@ async fn offer_handshake(server: &Rc<Server>, offer: Revision, may_fall_back: bo
 /// `other_era_is_up` completes when a handshake has been accepted. An older server may ignore
 /// `server/discover`, and its answer to a ping then shows that waiting longer is useless.
 async fn offer_stateless(server: &Rc<Server>, other_era_is_up: impl Future<Output = ()>) -> Attempt {
-    let client = match Client::connect(server, Revision::NEWEST, Profile::Host) {
+    let client = match Client::connect(server, Revision::NEWEST, ClientKind::Host) {
         Ok(client) => client,
         Err(problem) => return Attempt { greeting: Greeting::Failed(problem), client: None },
     };
@@ -246,7 +259,7 @@ async fn offer_stateless(server: &Rc<Server>, other_era_is_up: impl Future<Outpu
         tokio::time::sleep(start_time / 4).await;
         let ping = serde_json::json!({"jsonrpc": "2.0", "id": client.fresh_id(), "method": "ping"});
         if client.transport == Transport::Stdio
-            && let Some(ping) = client.send(Body::Json(ping).into()).await
+            && let Ok(ping) = client.send(Body::Json(ping).into()).await
         {
             was_pinged.set(true);
             let _ = client.reply_by(ping, None).await;

@@ -1,10 +1,9 @@
 //! Carries out the steps of a case on a connection.
 
-use std::{collections::HashSet, rc::Rc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
-use futures_util::future::OptionFuture;
 use mcp_assay_core::{
-    case::{Action, Answer, Case, Mismatch, Profile, Session, Step, Variables, Wait, select},
+    case::{Action, Answer, Case, ClientKind, Mismatch, Step, Variables, Wait, select},
     event::{SendId, Transport},
     ledger::{Exchange, Ledger},
     protocol::{List, blocks},
@@ -14,12 +13,12 @@ use serde_json::{Value, json};
 
 use super::{
     expect,
-    lane::Lane,
+    pager::Pager,
     retry,
     template::{edited, milliseconds},
 };
 use crate::{
-    client::{Body, Client, Draft, Lost},
+    client::{Body, Client, Draft, Lost, Withheld},
     own_rules::EXPECTATION_RULE,
 };
 
@@ -88,15 +87,17 @@ impl Job {
     }
 
     pub async fn play(&self, client: &Client) -> Played {
+        self.play_beside(client, None).await
+    }
+
+    /// `other` takes the steps that are marked `beside`.
+    pub async fn play_beside(&self, client: &Client, other: Option<&Client>) -> Played {
         let usual_profile = client.profile.get();
-        if client.revision().is_stateless() && self.case.client != Profile::Host {
+        if client.revision().is_stateless() && self.case.client != ClientKind::Host {
             client.profile.set(self.case.client);
         }
         client.trusts_names.set(self.is_users);
-        let mut other_lane = Lane::new(&client.server, client.revision(), Session::Fresh, Profile::Host);
-        let other = self.case.steps.iter().any(|step| step.beside).then(|| Box::pin(other_lane.client()));
-        let other = OptionFuture::from(other).await.and_then(Result::ok);
-        other.as_ref().inspect(|other| other.trusts_names.set(self.is_users));
+        other.inspect(|other| other.trusts_names.set(self.is_users));
         let mut player = Player {
             client,
             case: &self.case,
@@ -105,14 +106,13 @@ impl Job {
             paused: false,
             step_number: 0,
         };
-        let outcome = player.steps(other.as_deref(), &mut self.variants.clone()).await;
+        let outcome = player.steps(other, &mut self.variants.clone()).await;
         let ours = player.client.tap.state().dismissal().map(str::to_owned).or(client.server.failure.get().cloned());
         let outcome = match (outcome, ours) {
             (Err(Stop::Lost), Some(reason)) => Err(Stop::Ours(reason)),
             (outcome, _) => outcome,
         };
         player.client = client;
-        other_lane.close().await;
         client.server.scripted_answers.take();
         client.answering.set(Answer::Accept);
         client.answer_held(Answer::Accept).await;
@@ -152,7 +152,8 @@ impl<'a> Player<'a> {
     async fn steps(&mut self, other: Option<&'a Client>, variants: &mut [Variables]) -> Result<(), Stop> {
         let own = self.client;
         for step in &self.case.steps {
-            self.client = if step.beside { other.ok_or("a second connection could not be opened")? } else { own };
+            let unopened = || Stop::Ours("a second connection could not be opened".to_owned());
+            self.client = if step.beside { other.ok_or_else(unopened)? } else { own };
             self.paused = false;
             self.step_number += 1;
             for variables in &mut *variants {
@@ -227,7 +228,7 @@ impl<'a> Player<'a> {
             Action::Cancel(name) => {
                 let Some(send) = named(name)? else { return Ok(()) };
                 client.await_stream(send).await;
-                client.cancel(send).await;
+                client.cancel(send).await.or_else(|reason| self.pass_over(step, reason))?;
                 // A server that waits for a held answer may read nothing else.
                 match client.answering.get() {
                     Answer::Hold if client.transport == Transport::Stdio => client.let_it_work().await,
@@ -241,7 +242,7 @@ impl<'a> Player<'a> {
                 let is_live_listen = |it: &Exchange| it.acknowledgment().is_some() && it.reply().is_none();
                 // On stdio a listen has no stream of its own to close.
                 if client.transport == Transport::Stdio && client.look(send, is_live_listen) == Some(true) {
-                    client.cancel(send).await;
+                    client.cancel(send).await.or_else(|reason| self.pass_over(step, reason))?;
                 }
                 client.disconnect(send);
                 return Ok(());
@@ -284,18 +285,13 @@ impl<'a> Player<'a> {
             (Wait::Settled, None) => client.ask(draft).await?,
             _ => client.send(draft).await,
         };
-        let Some(mut send) = sent else {
-            step.name
-                .as_ref()
-                .inspect(|name| variables.set(name, json!({"send": null, "event": null, "last-event": null})));
-            if step.expect.is_none() && step.capture.is_empty() {
-                return Ok(());
+        let mut send = match sent {
+            Ok(send) => send,
+            Err(reason) => {
+                let nothing = json!({"send": null, "event": null, "last-event": null});
+                step.name.as_ref().inspect(|name| variables.set(name, nothing));
+                return self.pass_over(step, reason);
             }
-            client.check_alive()?;
-            return Err(match client.was_spared.get() {
-                true => Stop::Ours("input of this kind had ended a connection, and was not sent again".to_owned()),
-                false => "a request was withheld by the safety options".into(),
-            });
         };
         self.played.sends.push(send);
         let timeout = client.server.settings.timeout;
@@ -314,27 +310,42 @@ impl<'a> Player<'a> {
         }
         let how = step.retry.as_ref().map(|it| it.resolve(variables)).transpose()?.unwrap_or_default();
         let retries = retry::follow_up(client, send, how).await?;
-        send = retries.last().copied().unwrap_or(send);
-        self.played.sends.extend(retries);
+        send = retries.sends.last().copied().unwrap_or(send);
+        self.played.sends.extend(retries.sends);
+        if let Some(reason) = retries.withheld.filter(|_| self.is_users) {
+            self.pass_over(step, reason)?;
+        }
         self.conclude(send, step.name.as_deref(), step, variables)
+    }
+
+    /// A user's later steps may rest on one that we withheld, so they are not held against the server.
+    fn pass_over(&self, step: &Step, reason: Withheld) -> Result<(), Stop> {
+        let is_needed = step.expect.is_some() || !step.capture.is_empty();
+        if !is_needed && (!self.is_users || reason == Withheld::Unsendable) {
+            return Ok(());
+        }
+        self.client.check_alive()?;
+        Err(Stop::Ours(reason.to_string()))
     }
 
     async fn list(&mut self, method: &str, step: &Step, variables: &Variables) -> Result<(), Stop> {
         let (client, hub) = (self.client, &self.client.tap.hub);
         List::from_method(method).ok_or_else(|| format!("{method} is not a method that lists"))?;
-        let (started, mut cursors, mut params) = ((hub.now(), hub.elapsed()), HashSet::new(), None);
+        let (started, mut pager, mut params) = ((hub.now(), hub.elapsed()), Pager::default(), None);
         let has_time = || hub.elapsed() - started.1 < client.timeout() * PAGING_TIMEOUTS;
-        while cursors.is_empty() || (cursors.len() < MAX_PAGES && has_time() && hub.memory.has_room_for_lists()) {
+        while pager.turned() == 0 || (pager.turned() < MAX_PAGES && has_time() && hub.memory.has_room_for_lists()) {
             let page = edited(client.request(method, params), step, variables)?;
-            let Some(send) = client.ask(Body::Json(page).into()).await? else { return Ok(()) };
+            let send = match client.ask(Body::Json(page).into()).await? {
+                Ok(send) => send,
+                Err(reason) => return self.pass_over(step, reason),
+            };
             self.played.sends.push(send);
-            let next = client.look(send, |it| Some(it.result()?["nextCursor"].as_str()?.to_owned())).flatten();
-            let Some(next) = next.filter(|next| cursors.insert(next.clone())) else { return Ok(()) };
-            params = Some(json!({"cursor": next}));
+            let Some(next) = client.look(send, |it| pager.after(it.result()?)).flatten() else { return Ok(()) };
+            params = Some(next);
         }
         hub.allowance.spend_waiting(started.0, hub.now());
         let note = format!("{method} went past our limit on pages, time (--timeout) or memory, so the rest is unread");
-        client.server.note(client.revision(), note);
+        client.server.cut_short(client.revision(), note);
         Ok(())
     }
 

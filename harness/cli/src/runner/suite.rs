@@ -5,30 +5,28 @@ use std::{collections::BTreeSet, rc::Rc};
 
 use futures_util::future::{join, join_all};
 use mcp_assay_core::{
-    case::{Case, Profile, Session, Stage, Step, Variables},
+    case::{Case, ClientKind, Session, Stage, Step, Variables},
     event::Transport,
     ledger::Risk,
 };
-use mcp_assay_reports::{Outcome, RuleResult};
 use mcp_assay_spec::Revision;
 use serde_json::json;
 
 use super::{
     explore::Explorer,
     lane::{Lane, Unopened},
-    play::{Job, Played},
+    play::Job,
     sets::{MAX_REPEATED_PAGES, Sets},
     survey::Survey,
 };
-use crate::{
-    client::{Client, Server},
-    own_rules::EXPECTATION_RULE,
-};
+use crate::client::{Client, Server, initialize_params};
+
+pub(super) const ONE_AT_A_TIME: &str = "the server does not take two connections at once, so they ran one at a time";
 
 /// A lane with the cases that are still to run on it.
-struct Queue<'a> {
-    lane: Lane,
-    cases: Vec<&'a Rc<Case>>,
+pub(super) struct Queue<'a> {
+    pub lane: Lane,
+    pub cases: Vec<&'a Rc<Case>>,
     /// Why its connection could not be opened.
     blocked: Option<Unopened>,
 }
@@ -72,7 +70,7 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
     let side_by_side = server.copies.read().await;
     let [main, second, ..] = &mut queues[..] else { unreachable!("there are always a main and a second lane") };
     let open_second = async {
-        if !server.one_at_a_time.get() {
+        if !server.quirks.one_at_a_time.get() {
             second.blocked = second.lane.client().await.err();
         }
     };
@@ -84,7 +82,7 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
     super::tasks::run(server, &mut main.lane, &survey).await;
     super::audit::run(server, &mut main.lane, &survey).await;
     let sets = Sets { server, survey: &survey };
-    if !server.one_at_a_time.get() {
+    if !server.quirks.one_at_a_time.get() {
         // The lists are compared while only one connection has been used, and again when both have.
         let normal = async {
             for stage in [Stage::Opening, Stage::Normal] {
@@ -109,9 +107,9 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
     // Copies of a server may fight over a lock or a port. That is no finding, so go on one at a time.
     if queues.iter().any(|queue| !queue.cases.is_empty()) {
         let _alone = server.copies.write().await;
-        let was_one_at_a_time = server.one_at_a_time.replace(true);
+        let was_one_at_a_time = server.quirks.one_at_a_time.replace(true);
         if server.settings.jobs > 1 && server.failure.get().is_none() {
-            server.note(revision, "the server does not take two connections at once, so they ran one at a time");
+            server.note(revision, ONE_AT_A_TIME);
         }
         for queue in &mut queues {
             queue.blocked = None;
@@ -126,15 +124,17 @@ pub async fn run_suite(server: &Rc<Server>, revision: Revision, client: Option<R
             Some(Unopened(why)) if index == 0 => {
                 drop(server.failure.set(format!("the server could not be tested to the end: {why}")))
             }
-            Some(Unopened(why)) => server
-                .note(revision, format!("{} cases did not run, for want of a connection: {why}", queue.cases.len())),
+            Some(Unopened(why)) => server.cut_short(
+                revision,
+                format!("{} cases did not run, for want of a connection: {why}", queue.cases.len()),
+            ),
             None => {}
         }
     }
 }
 
 /// The main lane first, the second next, then one for each other kind of connection that is needed.
-fn queues<'a>(
+pub(super) fn queues<'a>(
     server: &Rc<Server>,
     revision: Revision,
     client: Option<Rc<Client>>,
@@ -146,8 +146,8 @@ fn queues<'a>(
         blocked: None,
     };
     // Before the stateless era, capabilities belong to the connection.
-    let second = (Session::Second, if revision.is_stateless() { Profile::Host } else { Profile::Bare });
-    let mut keys = vec![(Session::Main, Profile::Host), second];
+    let second = (Session::Second, if revision.is_stateless() { ClientKind::Host } else { ClientKind::Bare });
+    let mut keys = vec![(Session::Main, ClientKind::Host), second];
     let mut queues: Vec<_> = keys.iter().copied().map(queue).collect();
     queues[0].lane.adopt(client);
     let mut cases: Vec<_> = cases.iter().filter(|case| case.when.admits(revision, server.transport.get())).collect();
@@ -155,7 +155,7 @@ fn queues<'a>(
     for case in cases {
         let key = match (case.session, case.client) {
             (Session::Second, _) => second,
-            (session, _) if revision.is_stateless() => (session, Profile::Host),
+            (session, _) if revision.is_stateless() => (session, ClientKind::Host),
             other => other,
         };
         let index = keys.iter().position(|known| *known == key).unwrap_or_else(|| {
@@ -201,19 +201,20 @@ async fn offer_versions(server: &Rc<Server>, revision: Revision) {
             .collect()
     };
     let offer = async |version: String| {
-        let mut lane =
-            Lane::new(server, version.parse().unwrap_or(Revision::NEWEST_HANDSHAKE), Session::Unopened, Profile::Bare);
-        let mut variables = Variables::default();
-        variables.set(
-            "params",
-            json!({"protocolVersion": version, "capabilities": {}, "clientInfo": crate::client::client_info()}),
+        let mut lane = Lane::new(
+            server,
+            version.parse().unwrap_or(Revision::NEWEST_HANDSHAKE),
+            Session::Unopened,
+            ClientKind::Bare,
         );
+        let mut variables = Variables::default();
+        variables.set("params", initialize_params(&version, json!({})));
         let step = Step { request: Some("initialize".to_owned()), params: Some("${params}".into()), ..Step::default() };
         let _ = lane.run(Rc::new(Job::step("lifecycle/offer", step, variables))).await;
         lane.close().await;
     };
     let offers = versions.into_iter().take(MOST).map(offer);
-    if server.one_at_a_time.get() {
+    if server.quirks.one_at_a_time.get() {
         for offer in offers {
             offer.await;
         }
@@ -238,64 +239,17 @@ pub async fn borrow_annotations(server: &Rc<Server>, revision: Revision, main: &
     if !is_needed {
         return;
     }
-    if server.one_at_a_time.get() {
+    if server.quirks.one_at_a_time.get() {
         main.close().await;
     }
-    let Ok(client) = Client::connect(server, Revision::NEWEST_HANDSHAKE, Profile::Host) else { return };
+    let Ok(client) = Client::connect(server, Revision::NEWEST_HANDSHAKE, ClientKind::Host) else { return };
     client.initialize(Revision::NEWEST_HANDSHAKE.as_str()).await;
     let (newest, is_open) = (client.revision(), client.tap.state().initialize_answered.is_some());
-    let mut lane = Lane::new(server, newest, Session::Main, Profile::Host);
+    let mut lane = Lane::new(server, newest, Session::Main, ClientKind::Host);
     lane.adopt(Some(client.clone()));
     if is_open {
         client.finish_handshake(std::time::Duration::ZERO).await;
         let _ = Explorer::new(server, &mut lane, newest).list_only().await;
     }
     lane.close().await;
-}
-
-/// Runs a user's cases in order. The lists are fetched first, since the rules need them.
-pub async fn run_cases(
-    server: &Rc<Server>,
-    revision: Revision,
-    client: Option<Rc<Client>>,
-    cases: &[Rc<Case>],
-) -> Played {
-    // Cases may write, so two revisions' runs of them must not interleave.
-    let _alone = server.copies.write().await;
-    let mut queues = queues(server, revision, client, cases);
-    let (mut results, mut replies) = (Vec::new(), Vec::new());
-    borrow_annotations(server, revision, &mut queues[0].lane).await;
-    let outcome = async {
-        let survey = Explorer::new(server, &mut queues[0].lane, revision).list_only().await?;
-        let sets = Sets { server, survey: &survey };
-        for case in cases {
-            let jobs =
-                sets.jobs(case, true).map_err(|mistake| Unopened(format!("the case {}: {mistake}", case.name)))?;
-            if jobs.is_empty() {
-                let (rule, reason) = (EXPECTATION_RULE.to_owned(), "its preconditions are not met".to_owned());
-                results.push(RuleResult {
-                    rule,
-                    outcome: Outcome::NotApplicable,
-                    subject: case.name.clone(),
-                    reason,
-                    finding: None,
-                });
-            }
-            let Some(queue) = queues.iter_mut().find(|queue| queue.cases.iter().any(|own| Rc::ptr_eq(own, case)))
-            else {
-                continue;
-            };
-            for job in jobs {
-                let played = queue.lane.run(Rc::new(job)).await?;
-                results.extend(played.results);
-                replies.extend(played.replies);
-            }
-        }
-        Ok(())
-    };
-    if let Err(Unopened(why)) = outcome.await {
-        let _ = server.failure.set(why);
-    }
-    join_all(queues.iter_mut().map(|queue| queue.lane.close())).await;
-    Played { results, replies, ..Played::default() }
 }

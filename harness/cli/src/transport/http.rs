@@ -1,9 +1,10 @@
 //! HTTP requests and their responses, for both HTTP transports.
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
+    cell::{OnceCell, RefCell},
     collections::HashMap,
     error::Error,
+    pin::pin,
     rc::Rc,
     time::Duration,
 };
@@ -14,73 +15,51 @@ use mcp_assay_core::{
     wire::{Frame, Framing, MAX_FRAME_BYTES, SseDecoder},
 };
 use reqwest::{
-    Certificate, Client, Method, Response,
-    header::{HeaderMap, HeaderName, HeaderValue},
+    Client, Method, Response,
+    header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::OwnedSemaphorePermit,
     task::{AbortHandle, spawn_local},
-    time::{Instant, sleep_until},
+    time::timeout,
 };
 use url::Url;
 
-use super::{Tap, intake::Intake};
-use crate::settings::Settings;
+use super::{Certificate, Tap, Throttle, intake::Intake, tls};
 
 pub const USER_AGENT: &str = concat!("mcp-assay/", env!("CARGO_PKG_VERSION"));
-/// What a server that may be in production is asked to bear.
-const REMOTE_INTERVAL: Duration = Duration::from_millis(50);
-const REMOTE_IN_FLIGHT: usize = 4;
-/// Each takes a socket, and a process may have only 256 on macOS.
-const LOCAL_IN_FLIGHT: usize = 128;
-const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// Paces the requests of all connections to one server.
-pub struct Throttle {
-    interval: Duration,
-    next: Cell<Instant>,
-    in_flight: std::sync::Arc<Semaphore>,
+/// Where a request goes, and every header that goes with it.
+pub struct Envelope {
+    pub url: Url,
+    pub headers: HeaderMap,
 }
 
-impl Throttle {
-    pub fn new(local: bool) -> Self {
-        let (interval, in_flight) =
-            if local { (Duration::ZERO, LOCAL_IN_FLIGHT) } else { (REMOTE_INTERVAL, REMOTE_IN_FLIGHT) };
-        Self { interval, next: Cell::new(Instant::now()), in_flight: Semaphore::new(in_flight).into() }
-    }
-
-    /// How long the server has asked us to stay away.
-    pub fn delay(&self) -> Duration {
-        self.next.get().saturating_duration_since(Instant::now())
-    }
-
-    /// The permit is to be held until the response begins.
-    pub async fn turn(&self) -> Option<OwnedSemaphorePermit> {
-        let permit = self.in_flight.clone().acquire_owned().await.ok();
-        while !self.delay().is_zero() {
-            sleep_until(self.next.get()).await;
+impl Envelope {
+    /// The request's own headers over the user's, of which it may have `removed` some.
+    /// `url` must be on the target's origin, since the user's headers go with it.
+    pub fn new(mut url: Url, mut headers: HeaderMap, head: &RequestHead, removed: &[String]) -> Self {
+        for name in removed.iter().filter_map(|name| name.parse::<HeaderName>().ok()) {
+            // A name and password in the URL would become this header.
+            if name == AUTHORIZATION {
+                let _ = url.set_username("").and(url.set_password(None));
+            }
+            headers.remove(name);
         }
-        self.next.set(Instant::now() + self.interval);
-        permit
-    }
-
-    pub fn obey(&self, head: &ResponseHead) {
-        let asked = head.headers.get("retry-after").and_then(|text| {
-            let date = || httpdate::parse_http_date(text).ok()?.duration_since(std::time::SystemTime::now()).ok();
-            text.trim().parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into())).or_else(date)
-        });
-        let delay = match head.status {
-            429 => asked.or(Some(DEFAULT_RETRY_AFTER)),
-            503 => asked,
-            _ => None,
-        };
-        delay.inspect(|delay| self.next.set(self.next.get().max(Instant::now() + *delay)));
+        for (name, value) in &head.headers.0 {
+            if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), HeaderValue::from_bytes(value.as_bytes())) {
+                headers.insert(name, value);
+            }
+        }
+        Self { url, headers }
     }
 }
 
 /// One client, with TCP connections of its own.
 pub struct Http {
-    settings: Rc<Settings>,
+    url: Url,
+    certificates: Vec<Certificate>,
+    timeout: Duration,
     throttle: Rc<Throttle>,
     tap: Tap,
     title_case: Client,
@@ -89,38 +68,48 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(settings: Rc<Settings>, throttle: Rc<Throttle>, tap: Tap) -> Result<Self, String> {
-        let title_case = client(&settings, true).map_err(|error| format!("cannot set up HTTP: {}", cause(&error)))?;
-        Ok(Self { settings, throttle, tap, title_case, lower_case: OnceCell::new(), open: Rc::default() })
+    /// It reaches this URL's origin.
+    pub fn new(
+        url: Url,
+        certificates: Vec<Certificate>,
+        timeout: Duration,
+        throttle: Rc<Throttle>,
+        tap: Tap,
+    ) -> Result<Self, String> {
+        let title_case = client(&url, &certificates, true)?;
+        let (lower_case, open) = Default::default();
+        Ok(Self { url, certificates, timeout, throttle, tap, title_case, lower_case, open })
     }
 
-    /// `url` must be on the target's origin, since the user's headers go with it.
     pub fn send(
         &self,
         send: SendId,
-        url: Url,
+        Envelope { url, headers }: Envelope,
         head: &RequestHead,
         body: Vec<u8>,
         permit: Option<OwnedSemaphorePermit>,
     ) {
-        let lower_case =
-            || self.lower_case.get_or_init(|| client(&self.settings, false).unwrap_or(self.title_case.clone()));
+        let lower_case = || {
+            self.lower_case
+                .get_or_init(|| client(&self.url, &self.certificates, false).unwrap_or(self.title_case.clone()))
+        };
         let client = if head.lower_case { lower_case() } else { &self.title_case };
-        let mut headers = self.settings.current_headers();
-        for (name, value) in &head.headers.0 {
-            if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), HeaderValue::from_bytes(value.as_bytes())) {
-                headers.insert(name, value);
-            }
-        }
         let method = head.method.parse().unwrap_or(Method::POST);
         let request = client.request(method.clone(), url).headers(headers);
         let request = if method == Method::POST { request.body(body) } else { request };
         let (tap, throttle, open) = (self.tap.clone(), self.throttle.clone(), self.open.clone());
         // The head of a GET stream may not come until its first event.
         let permit = permit.filter(|_| method != Method::GET);
+        let patience = self.timeout;
         let task = spawn_local(async move {
-            let response = request.send().await;
+            let mut sending = pin!(request.send());
+            let in_time = timeout(patience, &mut sending).await;
+            // An overdue request gives up its place, or a silent server would soon hold them all.
             drop(permit);
+            let response = match in_time {
+                Ok(response) => response,
+                Err(_) => sending.await,
+            };
             let outcome = async { receive(response?, send, &tap, &throttle).await }.await;
             let end = outcome.unwrap_or_else(|error| StreamEnd::Broken(cause(&error)));
             open.borrow_mut().remove(&send);
@@ -144,21 +133,24 @@ impl Drop for Http {
     }
 }
 
-fn client(settings: &Settings, title_case: bool) -> reqwest::Result<Client> {
-    let url = settings.url.as_ref().expect("an HTTP transport has a URL");
-    let builder = builder(url, &settings.certificates).user_agent(USER_AGENT);
-    if title_case { builder.http1_title_case_headers() } else { builder }.build()
+fn client(url: &Url, certificates: &[Certificate], title_case: bool) -> Result<Client, String> {
+    let builder = builder(url, certificates)?.user_agent(USER_AGENT);
+    let builder = if title_case { builder.http1_title_case_headers() } else { builder };
+    builder.build().map_err(|error| format!("cannot set up HTTP: {}", cause(&error)))
 }
 
 /// For a client that reaches this URL's origin, and neither follows nor repeats anything by itself.
-pub fn builder(url: &Url, certificates: &[Certificate]) -> reqwest::ClientBuilder {
+pub fn builder(url: &Url, certificates: &[Certificate]) -> Result<reqwest::ClientBuilder, String> {
     let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
     if is_loopback(url) {
         builder = builder.no_proxy();
     }
     // Loading the system's certificates takes longer than testing a small server.
-    let is_plain = is_loopback(url) && url.scheme() == "http";
-    if is_plain { builder.tls_certs_only([]) } else { builder.tls_certs_merge(certificates.to_vec()) }
+    if is_loopback(url) && url.scheme() == "http" {
+        return Ok(builder.tls_certs_only([]));
+    }
+    let config = tls::config(certificates).map_err(|error| format!("cannot set up TLS: {error}"))?;
+    Ok(builder.tls_backend_preconfigured(config))
 }
 
 pub fn head_of(response: &Response) -> ResponseHead {

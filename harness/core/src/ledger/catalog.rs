@@ -13,8 +13,10 @@ use serde_json::Value;
 use super::{Exchange, Moment};
 use crate::{
     event::{ConnectionId, SendId},
-    protocol::{List, header, members, pointer_step},
+    protocol::{List, declares, header, members, pointer_step},
 };
+
+const MAX_NAMESAKES: usize = 16;
 
 /// All that any connection was shown at one revision.
 #[derive(Debug, Default)]
@@ -38,6 +40,8 @@ pub struct Catalog {
     pub is_overfull: bool,
     /// Resources and templates as JSON text, which takes a tenth of the memory, by list and key.
     pub(crate) texts: HashMap<u64, Box<str>>,
+    /// The items that a later one of the same list and key has replaced, likewise.
+    pub(crate) replaced: HashMap<u64, Vec<Box<str>>>,
     /// Digests of the items, which are judged only once.
     pub(crate) items_seen: HashSet<u64>,
     /// The digest of the item that is stored, by list and key. One that was seen before may come back.
@@ -45,6 +49,11 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// `None` while the capabilities are unknown.
+    pub fn declares(&self, path: &str) -> Option<bool> {
+        Some(declares(self.capabilities.as_ref()?, path))
+    }
+
     /// For each reason why schemas of tools could not be used, a note that names the first.
     pub fn unusable_schemas(&self) -> Vec<String> {
         const MAX_NOTES: usize = 5;
@@ -66,6 +75,10 @@ impl Catalog {
 
     /// `twin` is the same tool at another revision, whose compiled schemas can be shared.
     pub(crate) fn add(&mut self, list: List, key: &str, item: &Value, twin: Option<Rc<Tool>>) {
+        if let Some(earlier) = self.item(list, key) {
+            let replaced = self.replaced.entry(digest((list, key))).or_default();
+            replaced.extend((replaced.len() < MAX_NAMESAKES).then(|| earlier.to_string().into()));
+        }
         if matches!(list, List::Resources | List::Templates) {
             self.texts.insert(digest((list, key)), item.to_string().into());
         }
@@ -89,6 +102,11 @@ impl Catalog {
             List::Prompts => self.prompts.get(key).cloned(),
             List::Resources | List::Templates => serde_json::from_str(self.texts.get(&digest((list, key)))?).ok(),
         }
+    }
+
+    /// What else was listed under it before that.
+    pub fn namesakes(&self, list: List, key: &str) -> impl Iterator<Item = Value> {
+        self.replaced.get(&digest((list, key))).into_iter().flatten().filter_map(|text| serde_json::from_str(text).ok())
     }
 
     /// Whether a listed resource or a template could stand for this URI.

@@ -8,7 +8,7 @@ mod traffic;
 use std::{collections::VecDeque, rc::Rc, time::Duration};
 
 use mcp_assay_core::{
-    case::{Profile, Session},
+    case::{ClientKind, Session},
     event::{SendId, Transport},
     protocol::List,
     session::{Company, Dice, Episode, Generator, Offer},
@@ -24,7 +24,7 @@ use crate::{
         lane::{Lane, Unopened},
         suite::borrow_annotations,
     },
-    settings::any_matches,
+    selection::any_matches,
 };
 
 /// Requests in flight: enough that the server never waits for us.
@@ -112,7 +112,7 @@ impl Hunter {
             if campaign.is_over() {
                 break;
             }
-            let mut lane = Lane::new(&self.server, revision, Session::Main, Profile::Host);
+            let mut lane = Lane::new(&self.server, revision, Session::Main, ClientKind::Host);
             lane.adopt(opened.take());
             match self.open(&mut lane).await {
                 Ok(client) => self.run_connection(&client).await,

@@ -10,18 +10,19 @@ use mcp_assay_core::{
         Probe,
         Purpose::{self, *},
     },
-    case::Profile,
+    case::ClientKind,
     event::Transport,
     protocol::{INVENTED, header},
 };
 use mcp_assay_spec::Revision;
-use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use reqwest::header::AUTHORIZATION;
 use serde_json::{Value, json};
 
 use super::{lane::Lane, negotiate::Agreement, survey::Survey};
 use crate::{
     auth::{discovery::Discovery, issuer::Claims, web},
-    client::{Body, Client, Draft, Server, client_info},
+    client::{Body, Client, Draft, Server, initialize_params},
+    transport::Envelope,
 };
 
 /// Whether the server turned away all that was sent to it.
@@ -50,7 +51,7 @@ pub async fn without_a_handshake(server: &Server) -> Vec<Agreement> {
 }
 
 pub async fn from_outside(server: &Rc<Server>, revision: Revision) {
-    if let Ok(client) = Client::connect(server, revision, Profile::Bare) {
+    if let Ok(client) = Client::connect(server, revision, ClientKind::Bare) {
         audit(&client, &Survey::new(revision)).await;
         client.close().await;
     }
@@ -60,11 +61,11 @@ pub async fn from_outside(server: &Rc<Server>, revision: Revision) {
 pub async fn run(server: &Rc<Server>, lane: &mut Lane, survey: &Survey) {
     let was_challenged = server.hub.ledger().exchanges().any(|it| it.status() == Some(401));
     let is_protected = was_challenged || server.settings.current_headers().contains_key(AUTHORIZATION);
-    if is_protected
-        && server.transport.get() == Transport::Http
-        && let Ok(client) = lane.client().await
-    {
-        audit(&client, survey).await;
+    if is_protected && server.transport.get() == Transport::Http {
+        let _turn = server.turn.read().await;
+        if let Ok(client) = lane.client().await {
+            audit(&client, survey).await;
+        }
     }
 }
 
@@ -178,8 +179,7 @@ impl Auditor<'_> {
         if revision.is_stateless() {
             return self.request("server/discover", json!({}));
         }
-        let params = json!({"protocolVersion": revision.as_str(), "capabilities": {}, "clientInfo": client_info()});
-        self.request("initialize", params)
+        self.request("initialize", initialize_params(revision.as_str(), json!({})))
     }
 
     fn minted(&self, claims: &Claims, purpose: Purpose) -> Credential {
@@ -242,26 +242,23 @@ impl Auditor<'_> {
 
     async fn send(&mut self, purpose: Purpose, draft: &Draft, credential: &Credential) -> Option<Probe> {
         let (settings, mut draft) = (&self.client.server.settings, draft.clone());
-        let mut request = Value::Null;
+        let (mut request, mut removed) = (Value::Null, draft.removed_headers());
+        removed.push(AUTHORIZATION.to_string());
         if let Body::Json(message) = &mut draft.body {
             message.get_mut("id").into_iter().for_each(|id| *id = self.client.fresh_id());
             request = message.clone();
         }
         let outgoing = if request["method"] == "initialize" {
             // On a connection of its own, where it is no second handshake.
-            let fresh = Client::connect(&self.client.server, self.survey.revision, Profile::Bare).ok()?;
+            let fresh = Client::connect(&self.client.server, self.survey.revision, ClientKind::Bare).ok()?;
             let outgoing = fresh.vetted(draft).await;
             fresh.close().await;
             outgoing?
         } else {
             self.client.vetted(draft).await?
         };
-        let (head, mut url, mut headers) =
-            (outgoing.http?, self.discovery.audit.endpoint.clone(), settings.headers.clone());
-        headers.remove(AUTHORIZATION);
-        for (name, value) in &head.headers.0 {
-            headers.insert(name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(value.as_bytes()).ok()?);
-        }
+        let (head, endpoint) = (outgoing.http?, self.discovery.audit.endpoint.clone());
+        let Envelope { mut url, mut headers } = Envelope::new(endpoint, settings.headers.clone(), &head, &removed);
         let mut sent = head.method.clone();
         match credential {
             Credential::Nothing => sent += " without a token",

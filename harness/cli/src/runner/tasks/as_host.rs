@@ -1,9 +1,9 @@
 //! A second client in 2025-11-25, which runs tasks for the server and declares the later extension.
 
-use std::{rc::Rc, time::Duration};
+use std::{collections::HashSet, rc::Rc, time::Duration};
 
 use mcp_assay_core::{
-    case::{Answer, Profile, Session},
+    case::{Answer, ClientKind, Session},
     event::{EventKind, SendId},
     ledger::{Ledger, Message},
     protocol::{
@@ -19,7 +19,7 @@ use super::{
     our_tasks::{Course, OurTasks},
     takes_tasks,
 };
-use crate::client::{Body, Draft, Lost, Server};
+use crate::client::{Body, Draft, Lost, Server, is_settled};
 
 const MAX_TOOLS_TRIED: usize = 8;
 const MAX_REQUESTORS: usize = 2;
@@ -33,11 +33,12 @@ pub async fn run(server: &Rc<Server>, survey: &Survey, capabilities: &Value) {
         .into_iter()
         .any(|it| server.hub.ledger().catalog(it).capabilities.as_ref().is_some_and(task::has_extension));
     let has_tasks = has_extension || declares(capabilities, task::CALLS);
-    let is_possible = !server.one_at_a_time.get() && !server.wants_bare_client.get();
+    let is_possible = !server.quirks.one_at_a_time.get() && !server.quirks.wants_bare_client.get();
     if !(is_possible && (has_tasks || survey.calls.iter().any(|it| it.is_tool() && it.asks(may_be_a_task)))) {
         return;
     }
-    let mut lane = Lane::new(server, survey.revision, Session::Fresh, Profile::Tasks);
+    let _turn = server.turn.read().await;
+    let mut lane = Lane::new(server, survey.revision, Session::Fresh, ClientKind::Tasks);
     if let Ok(client) = lane.client().await {
         client.answering.set(Answer::Hold);
         let mut host = Host {
@@ -67,10 +68,10 @@ impl Host<'_> {
     /// Calls what the extension could turn into a task, which in this revision it must not.
     async fn call_plainly(&mut self, has_extension: bool) -> Result<(), Lost> {
         let mut tools = self.flow.permitted_tools();
-        tools.retain(|tool| takes_tasks(tool) || (has_extension && !self.flow.is_quick(tool)));
-        tools.sort_by_key(|tool| !takes_tasks(tool));
-        let calls: Vec<_> = tools.into_iter().filter_map(|it| self.flow.calls_of(it).into_iter().next()).collect();
-        for params in calls.into_iter().take(MAX_PLAIN_CALLS) {
+        tools.retain(|it| takes_tasks(&it.definition) || (has_extension && !self.flow.is_quick(&it.definition)));
+        tools.sort_by_key(|it| !takes_tasks(&it.definition));
+        let calls = tools.iter().filter_map(|it| self.flow.calls_of(&it.definition).into_iter().next());
+        for params in Vec::from_iter(calls.take(MAX_PLAIN_CALLS)) {
             let Some(call) = self.call(&params).await else { continue };
             self.serve(Course::NeverEnds, PROMPTLY, |host| host.is_settled(call)).await?;
             if let Some(id) = self.flow.result_of(Some(call)).get("taskId") {
@@ -109,12 +110,13 @@ impl Host<'_> {
     /// Calls of the permitted tools that the server lists only to a client with tasks.
     async fn newly_offered(&self) -> Result<Vec<Value>, Lost> {
         let (flow, mut calls) = (&self.flow, Vec::new());
-        let known = flow.survey.items(List::Tools);
+        let known: HashSet<_> = flow.survey.keys(List::Tools).iter().map(String::as_str).collect();
         if !flow.survey.short_lists(MAX_PAGES).contains(&"tools/list") {
             return Ok(calls);
         }
         for page in flow.pages("tools/list").await? {
-            let is_new = |tool: &&Value| known.iter().all(|it| it["name"] != tool["name"]) && flow.is_permitted(tool);
+            let is_new =
+                |tool: &&Value| tool["name"].as_str().is_some_and(|it| !known.contains(it)) && flow.is_permitted(tool);
             let new = elements(&page["tools"]).iter().filter(is_new).take(MAX_TOOLS_TRIED);
             calls.extend(new.filter_map(|tool| flow.calls_of(tool).into_iter().next()));
         }
@@ -135,7 +137,7 @@ impl Host<'_> {
         if !is_attentive {
             // A server that stirs only now has been waiting for this.
             for task in self.neglected().into_iter().filter(|it| task::is_terminal(it) && !self.is_settled(call)) {
-                client.send(Draft::notification("notifications/tasks/status", Some(task))).await;
+                let _ = client.send(Draft::notification("notifications/tasks/status", Some(task))).await;
             }
             self.serve(course, PROMPTLY, is_over).await?;
             client.fence().await?;
@@ -159,7 +161,7 @@ impl Host<'_> {
     async fn call_off(&mut self, call: SendId) -> Result<(), Lost> {
         let client = self.flow.client;
         if !self.is_settled(call) {
-            client.cancel(call).await;
+            let _ = client.cancel(call).await;
             self.serve(Course::NeverEnds, PROMPTLY, |host| host.neglected().is_empty() && host.waiting.is_empty())
                 .await?;
             client.tap.feed(EventKind::Abandoned { send: call });
@@ -202,11 +204,11 @@ impl Host<'_> {
 
     async fn call(&self, params: &Value) -> Option<SendId> {
         let client = self.flow.client;
-        client.send(Body::Json(client.request("tools/call", Some(params.clone()))).into()).await
+        client.send(Body::Json(client.request("tools/call", Some(params.clone()))).into()).await.ok()
     }
 
     fn is_settled(&self, call: SendId) -> bool {
-        self.flow.client.look(call, |it| it.fate.is_some()).unwrap_or(true)
+        is_settled(&self.flow.client.tap.hub.ledger(), call)
     }
 
     fn neglected(&self) -> Vec<Value> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mcp_assay_core::{
-    case::{Answer, Profile, Session},
+    case::{Answer, ClientKind, Session},
     event::{EventKind, Transport},
     ledger::Ledger,
     protocol::{
@@ -14,7 +14,7 @@ use mcp_assay_core::{
 use serde_json::{Value, json};
 
 use super::{Flow, Lane, MAX_TASK_TOOLS, invented_id, takes_tasks};
-use crate::client::{Body, Lost};
+use crate::client::{Body, Lost, is_settled};
 
 const USUAL_TTL: u64 = 60_000;
 const SHORT_TTL: u64 = 100;
@@ -28,8 +28,9 @@ impl Flow<'_> {
         if !declares(self.capabilities, task::CALLS) {
             return Ok(());
         }
-        let (capable, plain): (Vec<_>, Vec<_>) = self.permitted_tools().into_iter().partition(|it| takes_tasks(it));
-        let is_plain = |name: &str| plain.iter().any(|tool| tool["name"] == name);
+        let (capable, plain): (Vec<_>, Vec<_>) =
+            self.permitted_tools().into_iter().partition(|it| takes_tasks(&it.definition));
+        let is_plain = |name: &str| plain.iter().any(|tool| tool.definition["name"] == name);
         for call in self.survey.pick(1, |it| it.is_tool() && it.is_quick() && it.asks.is_empty() && is_plain(it.name()))
         {
             if let Some(id) = self.start(&call.params, USUAL_TTL).await? {
@@ -37,7 +38,7 @@ impl Flow<'_> {
             }
         }
         let mut finished = Vec::new();
-        for tool in capable.into_iter().take(MAX_TASK_TOOLS) {
+        for tool in capable.iter().map(|it| &it.definition).take(MAX_TASK_TOOLS) {
             let calls = self.calls_of(tool);
             if let Some(call) = calls.first().filter(|_| tool["execution"]["taskSupport"] == "required") {
                 self.ask("tools/call", call.clone()).await?;
@@ -100,8 +101,8 @@ impl Flow<'_> {
         let (client, hub) = (self.client, &self.client.tap.hub);
         client.answering.set(Answer::Hold);
         let fetch = client.request("tasks/result", Some(json!({"taskId": id})));
-        let Some(fetch) = client.send(Body::Json(fetch).into()).await else { return Ok(false) };
-        let is_fetched = |ledger: &Ledger| ledger.exchange(fetch).is_none_or(|it| it.fate.is_some());
+        let Ok(fetch) = client.send(Body::Json(fetch).into()).await else { return Ok(false) };
+        let is_fetched = |ledger: &Ledger| is_settled(ledger, fetch);
         let deadline = hub.now() + client.server.settings.timeout;
         let has_ended = loop {
             let (was_asked, was_fetched) = (client.holds_questions(), is_fetched(&hub.ledger()));
@@ -177,11 +178,13 @@ impl Flow<'_> {
 
     async fn list_as_a_stranger(&self) {
         let server = &self.client.server;
-        if self.client.transport != Transport::Http || !server.settings.secrets.is_empty() || server.one_at_a_time.get()
+        if self.client.transport != Transport::Http
+            || !server.settings.secrets.is_empty()
+            || server.quirks.one_at_a_time.get()
         {
             return;
         }
-        let mut lane = Lane::new(server, self.survey.revision, Session::Fresh, Profile::Bare);
+        let mut lane = Lane::new(server, self.survey.revision, Session::Fresh, ClientKind::Bare);
         if let Ok(stranger) = lane.client().await {
             let _ = Flow { client: &stranger, ..*self }.list().await;
         }

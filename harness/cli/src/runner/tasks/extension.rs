@@ -31,11 +31,11 @@ impl Flow<'_> {
             self.call_undeclared(params).await?;
         }
         let mut tools = self.permitted_tools();
-        tools.sort_by_key(|tool| self.is_quick(tool));
+        tools.sort_by_cached_key(|tool| self.is_quick(&tool.definition));
         let (mut task_tools, mut known) = (0, None);
         for tool in tools.into_iter().take(MAX_TOOLS_TRIED) {
             let mut first = None;
-            for call in self.calls_of(tool) {
+            for call in self.calls_of(&tool.definition) {
                 let Some(id) = self.create(&call).await? else { break };
                 let has_ended = self.poll(&id, &call).await?;
                 first.get_or_insert(call);
@@ -69,7 +69,7 @@ impl Flow<'_> {
     /// The id of the task that a call became, after any rounds of questions.
     async fn create(&self, call: &Value) -> Result<Option<Value>, Lost> {
         let Some(first) = self.ask("tools/call", self.declaring(call.clone())).await? else { return Ok(None) };
-        let last = follow_up(self.client, first, Retry::Faithful).await?.pop().unwrap_or(first);
+        let last = follow_up(self.client, first, Retry::Faithful).await?.sends.pop().unwrap_or(first);
         Ok(self.handle_of(Some(last)).map(|mut task| task["taskId"].take()))
     }
 
@@ -142,7 +142,7 @@ impl Flow<'_> {
             let get = self.client.request("tasks/get", Some(self.declaring(naming("tasks/get", id))));
             let mut draft = Draft::from(Body::Json(get));
             draft.headers.insert(header::NAME.into(), invented_id());
-            self.client.ask(draft).await?;
+            let _ = self.client.ask(draft).await?;
         }
         Ok(())
     }
@@ -153,7 +153,7 @@ impl Flow<'_> {
 
     async fn stop_listening(&self, listen: Option<SendId>) {
         if let Some(send) = listen.filter(|send| self.client.look(*send, |it| it.fate.is_none()) == Some(true)) {
-            self.client.cancel(send).await;
+            let _ = self.client.cancel(send).await;
             self.client.tap.feed(EventKind::Abandoned { send });
         }
     }

@@ -11,14 +11,18 @@ use std::{rc::Rc, time::Duration};
 use futures_util::future::join;
 use mcp_assay_core::{
     case::Answer,
-    event::{EventKind, SendId, Transport},
-    protocol::{INVENTED, List, declares, members, task},
+    event::SendId,
+    ledger::Tool,
+    protocol::{INVENTED, declares, members, task},
 };
-use mcp_assay_schema::Hints;
 use mcp_assay_spec::Revision;
 use serde_json::{Value, json};
 
-use super::{lane::Lane, survey::Survey};
+use super::{
+    lane::{Lane, Unopened},
+    pager::Pager,
+    survey::Survey,
+};
 use crate::client::{Body, Client, Lost, Server, tool_refusal};
 
 const MAX_TASK_TOOLS: usize = 6;
@@ -47,23 +51,14 @@ async fn run_on_server(server: &Rc<Server>, lane: &mut Lane, survey: &Survey, ca
         Revision::V2025_11_25 => declares(capabilities, "tasks"),
         _ => revision.is_stateless() && task::has_extension(capabilities),
     };
-    // As in a lane, what may be an accident counts only when it happens again.
-    for is_confirming in [false, true].into_iter().filter(|_| has_tasks) {
-        let Ok(client) = lane.client().await else { return };
-        let suspicions = client.tap.state().suspicions;
-        client.tap.feed(EventKind::Confirming(is_confirming));
-        let flow = Flow { client: &client, survey, capabilities };
+    let play = async |client: &Client| {
+        let flow = Flow { client, survey, capabilities };
         let played = if revision.is_stateless() { flow.extension().await } else { flow.core_feature().await };
         client.answering.set(Answer::Accept);
-        client.tap.feed(EventKind::Confirming(false));
-        if played.is_err() && client.transport != Transport::Stdio && server.settings.launch.is_some() {
-            let _alone = server.turn.write().await;
-            let _ = server.restart().await;
-        }
-        if played.is_ok() && client.tap.state().suspicions == suspicions {
-            return;
-        }
-        lane.close().await;
+        played
+    };
+    if has_tasks && let Err(Unopened(why)) = lane.run_flow(play).await {
+        server.cut_short(revision, format!("tasks were not tested to the end, for want of a connection: {why}"));
     }
 }
 
@@ -84,7 +79,7 @@ fn takes_tasks(tool: &Value) -> bool {
 
 impl Flow<'_> {
     async fn ask(&self, method: &str, params: Value) -> Result<Option<SendId>, Lost> {
-        self.client.ask(Body::Json(self.client.request(method, Some(params))).into()).await
+        Ok(self.client.ask(Body::Json(self.client.request(method, Some(params))).into()).await?.ok())
     }
 
     /// Null for a request that was withheld or refused.
@@ -97,11 +92,9 @@ impl Flow<'_> {
     }
 
     async fn pages(&self, method: &str) -> Result<Vec<Value>, Lost> {
-        let mut pages = vec![self.result(method, json!({})).await?];
-        while let Some(cursor) =
-            pages.last().and_then(|page| page["nextCursor"].as_str()).filter(|_| pages.len() < MAX_PAGES)
-        {
-            pages.push(self.result(method, json!({"cursor": cursor})).await?);
+        let (mut pages, mut pager) = (vec![self.result(method, json!({})).await?], Pager::default());
+        while let Some(params) = pages.last().and_then(|page| pager.after(page)).filter(|_| pages.len() < MAX_PAGES) {
+            pages.push(self.result(method, params).await?);
         }
         Ok(pages)
     }
@@ -110,9 +103,8 @@ impl Flow<'_> {
         self.client.look(send?, |it| it.task_handle().cloned())?.filter(|task| task["taskId"].is_string())
     }
 
-    /// The definitions of the tools that the safe defaults let us call.
-    fn permitted_tools(&self) -> Vec<&Value> {
-        self.survey.items(List::Tools).iter().filter(|tool| self.is_permitted(tool)).collect()
+    fn permitted_tools(&self) -> Vec<Rc<Tool>> {
+        self.survey.permitted_tools(&self.client.server).into_iter().map(|(_, tool)| tool).collect()
     }
 
     fn is_permitted(&self, tool: &Value) -> bool {
@@ -132,7 +124,7 @@ impl Flow<'_> {
         let mut tried: Vec<_> = self.survey.calls.iter().filter(|it| it.is_tool() && it.name() == name).collect();
         tried.sort_by_key(|it| !it.succeeded);
         let tool = self.client.tap.hub.ledger().catalog(self.survey.revision).tools.get(name).cloned();
-        let generated = tool.into_iter().flat_map(|it| it.input.valid_examples(&Hints::default()));
+        let generated = tool.into_iter().flat_map(|it| self.survey.examples(&self.client.server, name, &it));
         let mut arguments: Vec<Value> = Vec::new();
         let tried = tried.into_iter().map(|it| it.params["arguments"].clone());
         for candidate in supplied.cloned().map(Value::Object).chain(tried).chain(generated) {
