@@ -11,6 +11,7 @@ mod fleet;
 mod fuzz;
 mod options;
 mod own_rules;
+mod packed;
 mod pinned;
 mod platform;
 mod proxy;

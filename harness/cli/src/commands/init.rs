@@ -13,6 +13,7 @@ use crate::{
     client::{Server, tool_refusal},
     console, files,
     options::{AuthOptions, CONFIG_FILE, Options, RevisionChoice},
+    packed::Packed,
     runner::{self, Offered},
     settings::Settings,
 };
@@ -161,6 +162,7 @@ fn tools(server: &Server, offered: &Offered) -> String {
     let is_plain = |name: &&str| {
         name.chars().all(|it| it.is_ascii_alphanumeric() || "_-./".contains(it)) && settings.secrets.mask(name) == *name
     };
+    let listed: Vec<_> = listed.iter().map(Packed::unpack).collect();
     let names: Vec<_> = listed.iter().filter_map(|tool| tool["name"].as_str()).filter(is_plain).collect();
     let refusal = |name| tool_refusal(&settings.options, &ledger, offered.revision, name);
     let called = names.iter().filter(|name| refusal(name).is_none()).count();

@@ -21,6 +21,7 @@ use super::{
 use crate::{
     auth::discovery::Discovery,
     client::{Client, Server},
+    packed::Packed,
 };
 
 pub struct Offered {
@@ -28,7 +29,7 @@ pub struct Offered {
     /// The result of `initialize` or `server/discover`.
     pub greeting: Value,
     /// By [`List`].
-    pub items: [Vec<Value>; 4],
+    pub items: [Vec<Packed>; 4],
 }
 
 /// The greeting and the lists of each revision, newest first. The report has an error if any list is incomplete.
@@ -49,7 +50,6 @@ pub async fn describe(server: &Rc<Server>, subcommand: &[String]) -> (Report, Ve
 /// The report of [`describe`], and the greeting and every listed item of each revision, newest first.
 pub async fn surface(server: &Rc<Server>, subcommand: &[String]) -> (Report, Vec<Offered>) {
     let (report, found) = describe(server, subcommand).await;
-    // Whole items take ten times the memory, so they wait until the server has no more to say.
     let ledger = server.hub.ledger();
     let offered = |(greeting, survey): (Value, Survey)| {
         let (revision, catalog) = (survey.revision, ledger.catalog(survey.revision));
@@ -60,12 +60,12 @@ pub async fn surface(server: &Rc<Server>, subcommand: &[String]) -> (Report, Vec
 }
 
 /// A key that is listed twice gives each of its definitions, since hosts differ in which they take.
-fn items(catalog: &Catalog, list: List, keys: &[String]) -> Vec<Value> {
+fn items(catalog: &Catalog, list: List, keys: &[String]) -> Vec<Packed> {
     let (mut times_seen, mut items) = (HashMap::<_, usize>::new(), Vec::new());
     for key in keys {
         match *times_seen.entry(key).and_modify(|times| *times += 1).or_insert(1) {
-            1 => items.extend(catalog.item(list, key)),
-            2 => items.extend(catalog.namesakes(list, key)),
+            1 => items.extend(catalog.item(list, key).map(Packed::from)),
+            2 => items.extend(catalog.namesakes(list, key).map(Packed::from)),
             _ => {}
         }
     }

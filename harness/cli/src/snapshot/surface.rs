@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Class, classify, storable, with_diff};
-use crate::{files::Format, runner::Offered};
+use crate::{files::Format, packed::Packed, runner::Offered};
 
 const UNCHANGED_RULE: &str = "snapshot/unchanged";
 
@@ -24,28 +24,30 @@ pub struct Snapshot {
 }
 
 /// Each thing that is offered, under a subject such as `tool find_orders`.
-pub type Surface = BTreeMap<String, Value>;
+pub type Surface = BTreeMap<String, Packed>;
 
 pub fn of(offered: &Offered, secrets: &Secrets) -> Surface {
     let mut surface = Surface::new();
     for member in ["capabilities", "instructions"] {
-        surface.extend(offered.greeting.get(member).map(|value| (member.to_owned(), storable(value, secrets))));
+        let value = offered.greeting.get(member).filter(|value| !value.is_null());
+        surface.extend(value.map(|value| (member.to_owned(), storable(value, secrets).into())));
     }
     for list in List::ALL {
-        let items = offered.items[list as usize].iter();
-        let mut items: Vec<_> = items.map(|item| without_volatile_members(list, storable(item, secrets))).collect();
-        items.iter_mut().for_each(sort_sets);
+        let named = |item: &Packed| {
+            let mut item = without_volatile_members(list, storable(&item.unpack(), secrets));
+            sort_sets(&mut item);
+            (format!("{} {}", list.noun(), item[list.key()].as_str().unwrap_or_default()), Packed::from(item))
+        };
+        let mut items: Vec<_> = offered.items[list as usize].iter().map(named).collect();
         // Namesakes are numbered, in an order that does not depend on the server's.
-        items.sort_by_cached_key(Value::to_string);
+        items.sort_by(|(_, a), (_, b)| a.cmp(b));
         items.dedup();
-        for item in items {
-            let name = format!("{} {}", list.noun(), item[list.key()].as_str().unwrap_or_default());
+        for (name, item) in items {
             let mut subjects = (1..).map(|n| if n == 1 { name.clone() } else { format!("{name} ({n})") });
             let subject = subjects.find(|it| !surface.contains_key(it)).unwrap_or_default();
             surface.insert(subject, item);
         }
     }
-    surface.retain(|_, value| !value.is_null());
     surface
 }
 
@@ -85,8 +87,9 @@ fn is_namesake(subject: &str, item: &Value) -> bool {
 /// A result for each thing that has changed, or else one pass.
 pub fn compare(old: &Surface, new: &Surface, accepted: &[Class]) -> Vec<RuleResult> {
     let mut results = Vec::new();
-    for subject in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-        let [before, after] = [old, new].map(|surface| surface.get(subject).unwrap_or(&Value::Null));
+    let written_otherwise = old.keys().chain(new.keys()).filter(|it| old.get(*it) != new.get(*it));
+    for subject in written_otherwise.collect::<BTreeSet<_>>() {
+        let [before, after] = &[old, new].map(|surface| surface.get(subject).map(Packed::unpack).unwrap_or_default());
         if before != after {
             let changes = if before.is_null() && is_namesake(subject, after) {
                 vec![(Class::Breaking, "its name now has another definition, and a host may take either".to_owned())]

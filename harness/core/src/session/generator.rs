@@ -281,6 +281,8 @@ impl Generator {
         let (target, call) = (&self.stage.offer.targets[index], request((method, params)));
         let (call, company) = match (target.habits.asks, target.habits.is_slow) {
             (true, _) => (hasty(call), Company::Alone),
+            // Several huge replies at once would cross our limit on memory.
+            _ if target.habits.is_huge => (call, Company::Alone),
             (_, true) => (call, Company::Background),
             _ => (call, Company::Pipelined),
         };

@@ -88,6 +88,10 @@ impl Hunter {
             playing.await
         };
         client.answering.take();
+        if episode.is_introduction {
+            // A huge reply has to be known for one before its like is asked for many times at once.
+            client.tap.within(self.server.settings.timeout, |_| client.tap.congestion(patience).is_none()).await;
+        }
         if let Some(other) = visit {
             self.take_alarms(&other).await;
             self.visitor = Some(other);

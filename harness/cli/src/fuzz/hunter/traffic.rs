@@ -5,7 +5,7 @@ use std::{rc::Rc, time::Duration};
 use mcp_assay_core::{
     case::Variables,
     event::{Ending, EventKind, How, SendId, Transport},
-    ledger::{Fate, Ledger},
+    ledger::{Exchange, Fate, Ledger},
     session::{Company, Episode},
 };
 
@@ -97,7 +97,8 @@ impl Hunter {
             let mut window = Vec::from(std::mem::take(&mut self.window));
             landed.extend(window.extract_if(..eligible.min(window.len()), is_over).map(|it| (it, false)));
             self.window = window.into();
-            landed.extend(self.late.extract_if(.., is_over).filter(|_| is_timed).map(|it| (it, true)));
+            let is_telling = |it: &Flight| is_timed || ledger.exchange(it.send).is_some_and(Exchange::is_large);
+            landed.extend(self.late.extract_if(.., is_over).filter(is_telling).map(|it| (it, true)));
             if is_timed {
                 landed.sort_by_cached_key(|(flight, _)| flight.end(&ledger));
             }
