@@ -50,7 +50,7 @@ runs:
         fi
     - id: cache
       if: steps.find.outputs.key
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/mcp-assay
         key: ${{ steps.find.outputs.key }}
@@ -60,7 +60,7 @@ runs:
       run: cargo install --locked --path harness/cli --root "$RUNNER_TEMP/mcp-assay"
     # Saved before the test, so that a red run does not have to build again.
     - if: steps.find.outputs.key && steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/mcp-assay
         key: ${{ steps.find.outputs.key }}

@@ -17,7 +17,7 @@ jobs:
       matrix:
         index: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: OWNER/mcp-assay@main
         # The merged report decides, and it names any shard that is missing.
         continue-on-error: true
@@ -25,7 +25,7 @@ jobs:
           args: >-
             --servers .mcp.json --shard ${{ matrix.index }}/${{ strategy.job-total }}
             --json shard-${{ matrix.index }}.json --no-annotations
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.index }}
           path: shard-${{ matrix.index }}.json
@@ -35,7 +35,7 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
@@ -44,7 +44,7 @@ jobs:
           command: report
           args: shards --html fleet.html
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: fleet
           path: fleet.html

@@ -10,7 +10,7 @@ jobs:
   conformance:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       # Build your server here. mcp-assay.toml says how to start it.
       - uses: OWNER/mcp-assay@main
         with:

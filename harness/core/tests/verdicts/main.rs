@@ -1,6 +1,8 @@
 //! Verdicts on traffic that the built-in cases do not make: restarts, floods and odd orders.
 
+mod alarms;
 mod memory;
+mod pairing;
 mod urls;
 mod wording;
 
