@@ -37,6 +37,8 @@ const MAX_DEFAULT_JOBS: usize = 4;
 /// Much of a trial is waiting for a process or a timeout. During the hunt there is one at a time, since
 /// their starts would take the cores from it.
 const TRIALS_AT_ONCE: usize = 3;
+/// With more trials than this ahead of it, a suspect keeps only its recent history.
+const WHOLE_HISTORIES: usize = 2;
 
 pub struct Terms {
     pub seed: u64,
@@ -134,7 +136,8 @@ impl Campaign {
 
     /// Confirms, shrinks and saves: beside the hunt where that is possible.
     async fn examine(self: &Rc<Self>, suspect: Suspect) {
-        let campaign = self.clone();
+        let (campaign, ahead) = (self.clone(), self.trials.borrow().iter().filter(|it| !it.is_finished()).count());
+        let suspect = if ahead > WHOLE_HISTORIES { suspect.waiting() } else { suspect };
         let trial = async move {
             let _bench = campaign.benches.acquire().await;
             triage::examine(&campaign, suspect).await;

@@ -13,6 +13,7 @@ use mcp_assay_spec::Revision;
 /// How far back from a culprit its cause is first looked for.
 const RECENT: usize = 96;
 const LONG_AGO: usize = 1024;
+const WHILE_WAITING: usize = 300;
 /// How many earlier episodes of one kind are replayed with a culprit.
 const KIN: usize = 12;
 /// How long an effect may come after its cause.
@@ -98,6 +99,17 @@ impl Suspect {
         scripts.into_iter().flatten().collect()
     }
 
+    /// Lets go of what lies far before the culprit. Many may wait for their trials, each with a history of its own.
+    pub fn waiting(mut self) -> Self {
+        self.history = self.history.split_off(self.end().saturating_sub(WHILE_WAITING));
+        self
+    }
+
+    /// How many episodes there are up to and with the culprit.
+    fn end(&self) -> usize {
+        self.culprit.as_ref().and_then(|it| self.place_of(it)).map_or(self.history.len(), |it| it + 1)
+    }
+
     fn place_of(&self, episode: &Rc<Episode>) -> Option<usize> {
         self.history.iter().rposition(|it| Rc::ptr_eq(it, episode))
     }
@@ -108,8 +120,7 @@ impl Suspect {
     }
 
     fn tail(&self, length: usize, pace: Pace) -> Script {
-        let end = self.culprit.as_ref().and_then(|it| self.place_of(it)).map_or(self.history.len(), |it| it + 1);
-        self.staged(Script::of(&self.history[end.saturating_sub(length)..], pace), pace)
+        self.staged(Script::of(&self.history[self.end().saturating_sub(length)..], pace), pace)
     }
 
     /// A hang needs a call to compare with, and anything else may come a while after its cause.

@@ -9,7 +9,10 @@ use serde::{
 use serde_json::{Map, Value};
 
 use super::{Expectation, ScriptedAnswer, Variables, is_default, pointer::check_pointer};
-use crate::event::{Pipe, Write};
+use crate::{
+    event::{Pipe, Write},
+    wire::footprint_of_value,
+};
 
 /// Declares the members of a step, every one of which is optional in a file.
 macro_rules! step {
@@ -92,6 +95,13 @@ pub enum Action<'a> {
 }
 
 impl Step {
+    /// About how much memory it takes.
+    pub fn footprint(&self) -> usize {
+        let values = [&self.params, &self.json].into_iter().flatten().map(footprint_of_value);
+        let texts = [&self.text, &self.hex].into_iter().flatten().map(String::len);
+        size_of::<Self>() + values.chain(texts).sum::<usize>()
+    }
+
     pub fn action(&self) -> Result<Action<'_>, &'static str> {
         let given = [
             self.request.as_deref().map(Action::Request),

@@ -100,6 +100,12 @@ fn params_flaw(request: &Request, revision: Revision) -> Option<Flaw> {
     if request.form == Form::Notification && method.result.is_some() {
         return Some(Flaw::NoId);
     }
+    // The older schemas say this only of requests in general, and not of each.
+    let fields = request.json.member("params").find("_meta");
+    let is_bad_token = |token: &Value| request.form == Form::Call && !token.is_string() && !token.is_number();
+    if fields.is_some_and(|it| !it.is_object() || it.find("progressToken").is_some_and(is_bad_token)) {
+        return Some(Flaw::BadMeta);
+    }
     let violations = shapes::validate_params(revision, method.shape, &request.json)?;
     let is_in_meta = violations.iter().any(|it| it.pointer.starts_with("/params/_meta"));
     (!violations.is_empty()).then_some(if is_in_meta { Flaw::BadMeta } else { Flaw::BadParams })

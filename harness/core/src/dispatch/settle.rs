@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use super::Dispatcher;
 use crate::{
     event::{ConnectionId, Ending, ResponseHead, SendId, StreamEnd, Transport},
-    ledger::{Catalog, Connection, Exchange, Fate, Flaw, Message},
+    ledger::{Catalog, Connection, Exchange, Fate, Flaw, Ledger, Message},
     protocol::{code, header},
 };
 
 /// Rules that compare connections need only a few bytes of what a closed one has sent.
 const HEARD_AFTER_CLOSING: usize = 256 << 10;
+/// Within how many of its next requests a client has to resume a stream, for a failure of that to count.
+const PROMPT_RESUMPTION: usize = 48;
 
 impl Dispatcher {
     pub(super) fn head(&mut self, send: SendId, head: ResponseHead) {
@@ -68,10 +70,12 @@ impl Dispatcher {
         if exchange.replies.is_empty() {
             exchange.replies.extend(exchange.stray.take());
         }
+        let exchange = &self.ledger.exchanges[&send];
         let dropped = self.ledger.connections[&exchange.connection].frame_dropped;
         let fate = match exchange.reply() {
             Some(_) => Fate::Answered,
             None if dropped.is_some_and(|at| at > exchange.sent) => Fate::Excused,
+            None if was_resumed_too_late(exchange, &self.ledger) => Fate::Excused,
             None if exchange.has_event_stream() && exchange.stream.end.is_some() => Fate::Cut,
             None => Fate::Silent,
         };
@@ -153,4 +157,15 @@ fn is_excused(exchange: &Exchange, connection: &Connection, catalog: &Catalog) -
     let was_called_off =
         exchange.code().is_some() && (exchange.cancelled.is_some() || connection.pipe_closed.is_some());
     turned_away || expired || was_called_off || is_undefined || has_two_faults
+}
+
+/// Whether the server ended a stream for the client to resume, and the client let many other requests go first.
+/// No server keeps events for ever.
+fn was_resumed_too_late(exchange: &Exchange, ledger: &Ledger) -> bool {
+    let Some((end, ended)) = &exchange.stream.end else { return false };
+    let mut next = ledger.history(exchange.connection).filter(|it| it.sent > *ended).take(PROMPT_RESUMPTION);
+    *end != StreamEnd::ClosedByClient
+        && exchange.stream.last_event_id.is_some()
+        && !exchange.revision.is_stateless()
+        && !next.any(|it| it.request.continues == Some(exchange.id))
 }

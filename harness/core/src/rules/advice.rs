@@ -43,8 +43,11 @@ pub const RULES: &[Rule] = &[
         .over(Http)
         .says("A request with `Accept: */*` is served.")
         .how("Clients must list both media types, but a wildcard covers them, and many HTTP libraries send one.")
-        .on(Exchange(|request, _| {
+        .on(Exchange(|request, scene| {
             given(request.is_only(Flaw::NarrowAccept) && request.request.header("Accept")? == "*/*")?;
+            let is_for_the_header =
+                || request.status() == Some(406) || scene.controls(request).any(Exchange::succeeded);
+            given(!request.has_error_status() || is_for_the_header())?;
             require(!request.has_error_status(), "the usual result", request.outcome()).about("Accept: */*")
         })),
     Rule::advice("advice/endpoint-not-redirected", ALL)

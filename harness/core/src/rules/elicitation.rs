@@ -167,8 +167,9 @@ pub const RULES: &[Rule] = &[
     .how("Flag it on unrelated failures and when its list of elicitations is empty.")
     .on(Exchange(|request, _| {
         given(request.code()? == code::URL_ELICITATION_REQUIRED)?;
+        // A lenient server may have run the tool in spite of any other flaw.
         let is_unrelated =
-            request.request.flaws.iter().any(|flaw| flaw.concerns_a_name() || flaw.concerns_the_envelope());
+            request.request.flaws.iter().any(|flaw| flaw.concerns_a_name() || *flaw == Flaw::UnknownMethod);
         let lists_none = request.error()?["data"]["elicitations"].as_array().is_some_and(Vec::is_empty);
         require(
             !is_unrelated && !lists_none,

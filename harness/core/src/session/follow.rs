@@ -15,6 +15,8 @@ use crate::{
     protocol::members,
 };
 
+const LONGEST_TOUR: usize = 6;
+
 pub(super) struct FollowUp {
     pub steps: Vec<Step>,
     /// The target of each step.
@@ -85,8 +87,9 @@ fn explore(stage: &mut Stage) -> Option<FollowUp> {
 
 /// Takes something that a source has just made through a life of calls.
 fn live_through(stage: &mut Stage, source: usize) -> Option<FollowUp> {
-    let Supplier { latest, unused, users, .. } = &mut stage.offer.targets[source].supplier;
+    let Supplier { latest, unused, users, stuck, .. } = &mut stage.offer.targets[source].supplier;
     let lead = unused.pop_back().or(latest.clone())?;
+    let stuck = stuck.pop_if(|_| lead.is_root());
     // Now and then a second thing, to be merged with the first or mistaken for it.
     let other = stage.dice.one_in(6).then(|| unused.pop_back()).flatten();
     let (users, drained) = (users.clone(), (unused.len() < MAX_UNUSED / 2 && lead.is_root()).then_some(source));
@@ -95,6 +98,18 @@ fn live_through(stage: &mut Stage, source: usize) -> Option<FollowUp> {
     let leads = [lead.clone()].into_iter().chain(other).collect();
     let mut follow_up = FollowUp { steps: Vec::new(), called: Vec::new(), leads, drained };
 
+    if let Some(target) = stuck {
+        follow_up.add(stage, target, shown);
+        return Some(follow_up);
+    }
+    // Each user once in some order, and then once more in the state that the others have left.
+    if stage.dice.one_in(3) {
+        let mut left = users.clone();
+        let tour =
+            Vec::from_iter((0..users.len().min(LONGEST_TOUR)).map(|_| left.swap_remove(stage.dice.roll(left.len()))));
+        tour.iter().chain(&tour).for_each(|target| follow_up.add(stage, *target, shown));
+        return Some(follow_up);
+    }
     // These may only succeed in a state that they have not met yet.
     let hopefuls = stage.places(|it| it.habits.is_quick() && it.habits.is_picky());
     let length = stage.dice.pick([1, 2, 3, 3, 4, 4, 5, 8]);

@@ -117,7 +117,7 @@ impl Generator {
         let is_full = |it: &Target| it.habits.refusals_running >= WORN_AFTER;
         let makes =
             |it: &Target| !it.supplier.users.is_empty() && it.supplier.latest.as_ref().is_some_and(|it| it.is_root());
-        let needs_nothing = |it: &Target| it.usual.as_ref().is_some_and(|usual| !it.schema.takes_handle(usual));
+        let needs_nothing = |it: &Target| it.usual.as_ref().is_some_and(|usual| it.schema.handles(usual).is_empty());
         self.stage.offer.targets.iter().any(|it| is_full(it) && makes(it) && needs_nothing(it))
     }
 

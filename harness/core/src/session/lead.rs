@@ -102,6 +102,8 @@ pub(super) struct Supplier {
     pub pages: VecDeque<Rc<Lead>>,
     /// The targets that have succeeded with its values, and would not have with any.
     pub users: Vec<usize>,
+    /// Targets that need its values too, and whose first call never ended. Each gets a try with a fresh one.
+    pub stuck: Vec<usize>,
 }
 
 impl Supplier {

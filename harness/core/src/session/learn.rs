@@ -6,14 +6,15 @@ use serde_json::{Value, json};
 
 use super::{
     Company, Episode, Generator,
-    lead::Lead,
+    lead::{Lead, Supplier},
     shape::shape,
     steps::FIRST_CALL_PATIENCE,
     target::{Kind, Target},
 };
 use crate::{
     ledger::{self, Exchange},
-    protocol::{meta, task},
+    protocol::{elements, meta, task},
+    rules::robustness::may_ask_for_more_time,
 };
 
 /// A call that takes this long is slow.
@@ -44,6 +45,11 @@ impl Generator {
             return;
         };
         (habits.successes, habits.refusals_running) = (habits.successes + usize::from(is_unaided), 0);
+        let asks_no_more = |stuck| !may_ask_for_more_time(&exchange.params()["arguments"], stuck);
+        if habits.stuck_on().is_some_and(asks_no_more) && exchange.took() < Some(SLOW) {
+            // So it is no slow tool, and its first call may have hung.
+            (habits.is_slow, habits.lengthy) = (false, None);
+        }
         let is_first_success = target.usual.is_none();
         if let Some(value) = small_arguments(exchange).filter(|_| is_first_success) {
             target.succeed_with(value.clone());
@@ -101,13 +107,30 @@ impl Generator {
     fn credit(&mut self, lead: &Lead, user: usize, arguments: &Value) {
         let targets = &mut self.stage.offer.targets;
         for source in lead.chain().map(|it| it.target) {
-            let needs_them = || targets[user].habits.is_picky() || targets[user].schema.takes_handle(arguments);
+            let needs_them = || targets[user].habits.is_picky() || !targets[user].schema.handles(arguments).is_empty();
             if !targets[source].supplier.users.contains(&user) && needs_them() {
+                // Those that want the same handle may get few chances to succeed, if this one uses things up.
+                let takes_it_too = |other: &usize| {
+                    *other != user && needs_the_same_handle(&targets[*other], &targets[user], arguments)
+                };
+                let others = Vec::from_iter((0..targets.len()).filter(takes_it_too));
                 targets[source].supplier.users.push(user);
+                for other in others {
+                    let (is_quick, is_stuck) =
+                        (targets[other].habits.is_quick(), targets[other].habits.stuck_on().is_some());
+                    let Supplier { users, stuck, .. } = &mut targets[source].supplier;
+                    users.extend((is_quick && !users.contains(&other)).then_some(other));
+                    stuck.extend((is_stuck && !stuck.contains(&other)).then_some(other));
+                }
                 self.has_users = true;
             }
         }
     }
+}
+
+fn needs_the_same_handle(other: &Target, user: &Target, arguments: &Value) -> bool {
+    let mut required = elements(&other.schema.raw()["required"]).iter().filter_map(Value::as_str);
+    other.is_tool() && required.any(|name| user.schema.handles(arguments).contains(&name))
 }
 
 /// Keeps a result for later calls to build on. A lead keeps its whole ancestry alive, so that is bounded.

@@ -76,6 +76,11 @@ impl Habits {
         !self.is_slow && !self.asks && !self.is_huge
     }
 
+    /// The value of its first call, while that and all like it have not ended.
+    pub fn stuck_on(&self) -> Option<&Value> {
+        self.lengthy.as_ref().filter(|(_, took)| took.is_none()).map(|(value, _)| value)
+    }
+
     /// Whether it refuses a good part of the valid values, as a tool does that looks something up.
     pub fn is_picky(&self) -> bool {
         self.refusals * 4 >= self.successes

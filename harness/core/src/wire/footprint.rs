@@ -42,6 +42,20 @@ pub fn parse_bounded(text: impl AsRef<[u8]>) -> Option<Value> {
     fits(&[&text], MAX_FOOTPRINT).then(|| serde_json::from_slice(text.as_ref()).ok())?
 }
 
+/// The same for a value that is parsed already.
+pub fn footprint_of_value(value: &Value) -> usize {
+    PER_VALUE
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => PER_CONTAINER + items.iter().map(footprint_of_value).sum::<usize>(),
+            Value::Object(members) => {
+                PER_CONTAINER
+                    + members.iter().map(|(name, it)| PER_KEY + name.len() + footprint_of_value(it)).sum::<usize>()
+            }
+            _ => 0,
+        }
+}
+
 /// The length of a string up to and with its closing quote, and whether it has escapes.
 fn string_at(text: &[u8]) -> (usize, bool) {
     let mut from = 0;

@@ -7,6 +7,7 @@ mod reading;
 mod sse;
 
 pub use duplicates::duplicate_key;
+pub(crate) use footprint::footprint_of_value;
 pub use footprint::{fits, footprint, parse_bounded};
 pub use lines::LineSplitter;
 pub use reading::{Defect, LineReader, Reading, read};

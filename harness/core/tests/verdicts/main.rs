@@ -2,6 +2,7 @@
 
 mod alarms;
 mod memory;
+mod own_doing;
 mod pairing;
 mod urls;
 mod wording;

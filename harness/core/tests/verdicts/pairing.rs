@@ -6,7 +6,9 @@ use super::*;
 
 #[test]
 fn a_reply_finds_its_request_however_the_number_is_written() {
-    for (sent, echoed, outcome) in [(json!(70), json!(70.0), Pass), (json!(0), json!(-0.0), Pass), (json!(70), json!("70"), Fail)] {
+    for (sent, echoed, outcome) in
+        [(json!(70), json!(70.0), Pass), (json!(0), json!(-0.0), Pass), (json!(70), json!("70"), Fail)]
+    {
         let mut traffic = Traffic::new("jsonrpc/response-id-matches");
         traffic.send(json!({"id": sent, "method": "ping"}));
         traffic.hear(json!({"id": echoed, "result": {}}));

@@ -92,10 +92,11 @@ impl UserSchema {
         changed.filter(|it| self.accepts(it)).collect()
     }
 
-    /// Whether one of the members of a value like this names something on the server.
-    pub fn takes_handle(&self, value: &Value) -> bool {
-        let Some(model) = self.model() else { return false };
-        members(model, value).iter().flat_map(|member| &model.place(member.place).forms).any(is_handle)
+    /// The members of a value like this that name something on the server.
+    pub fn handles(&self, value: &Value) -> Vec<&str> {
+        let Some(model) = self.model() else { return Vec::new() };
+        let handles = members(model, value).iter().filter(|it| model.place(it.place).forms.iter().any(is_handle));
+        handles.map(|member| member.name.as_str()).collect()
     }
 
     /// `value` changed to ask for a short wait, and that wait. `None` if no member asks for one.

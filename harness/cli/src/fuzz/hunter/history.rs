@@ -2,32 +2,41 @@
 
 use std::{collections::VecDeque, rc::Rc};
 
-use mcp_assay_core::{event::SendId, session::Episode};
+use mcp_assay_core::{case::Step, event::SendId, session::Episode};
 
-const MAX_STEPS: usize = 8000;
+/// For all hunters together. With two, each has about 8,000 small steps.
+const MAX_BYTES: usize = 40 << 20;
 
-#[derive(Default)]
 pub struct History {
     /// Each with an id that is below all those that it used.
     episodes: VecDeque<(SendId, Rc<Episode>)>,
-    steps: usize,
+    /// The bytes that each takes, and that all do.
+    sizes: VecDeque<usize>,
+    bytes: usize,
+    max_bytes: usize,
 }
 
 impl History {
+    pub fn among(hunters: usize) -> Self {
+        Self { episodes: VecDeque::new(), sizes: VecDeque::new(), bytes: 0, max_bytes: MAX_BYTES / hunters.max(2) }
+    }
+
     pub fn push(&mut self, before: SendId, episode: Rc<Episode>) {
-        self.steps += episode.steps.len();
+        self.bytes += *self.sizes.push_back_mut(episode.steps.iter().map(Step::footprint).sum());
         self.episodes.push_back((before, episode));
-        while self.steps > MAX_STEPS {
-            self.steps -= self.episodes.pop_front().map_or(self.steps, |(_, oldest)| oldest.steps.len());
+        while self.bytes > self.max_bytes && self.episodes.len() > 1 {
+            self.episodes.pop_front();
+            self.bytes -= self.sizes.pop_front().unwrap_or_default();
         }
     }
 
     pub fn forget_latest(&mut self) {
-        self.steps -= self.episodes.pop_back().map_or(0, |(_, latest)| latest.steps.len());
+        self.episodes.pop_back();
+        self.bytes -= self.sizes.pop_back().unwrap_or_default();
     }
 
     pub fn clear(&mut self) {
-        *self = Self::default();
+        (self.episodes, self.sizes, self.bytes) = Default::default();
     }
 
     /// The first id that the latest episode could have used.

@@ -88,12 +88,12 @@ impl Hunter {
         let server = campaign.server.clone();
         Self {
             patience: FIRST_PATIENCE.min(server.settings.timeout),
+            history: History::among(seat.part.1),
             campaign,
             server,
             seat,
             wear: FIRST_WEAR,
             generator: None,
-            history: History::default(),
             alone: VecDeque::new(),
             window: VecDeque::new(),
             late: Vec::new(),

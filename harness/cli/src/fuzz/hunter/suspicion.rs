@@ -37,11 +37,11 @@ fn is_about_the_loss(alarm: &Alarm) -> bool {
 }
 
 impl Hunter {
-    /// Gives what is still running its time to show as a hang.
+    /// Gives what is still unanswered its time to show as a hang or a silence.
     pub(super) async fn await_stragglers(&mut self, client: &Client) -> Result<(), Spent> {
         let is_due = |it: &&Exchange| {
             let is_wanted = it.cancelled.is_none() && !it.was_dropped() && !self.overdue.contains(&it.id);
-            is_wanted && it.is_sound() && !it.is_listen()
+            is_wanted && it.request.replies_due() > 0 && !it.is_listen()
         };
         let due = |it: &Exchange| Some(it.sent.at + self.time_allowed(it)?);
         let last = self.server.hub.ledger().pending(client.id()).filter(is_due).filter_map(due).max();
@@ -161,7 +161,9 @@ impl Hunter {
             // What the lists themselves could do better is for `check` to say.
             Some(alarm) if alarm.outcome > Outcome::Fail && suspect.history.is_empty() => {}
             _ if !self.campaign.findings.admit(&suspect) => {}
-            Some(alarm) if alarm.outcome > Outcome::Fail => self.campaign.postponed.borrow_mut().push(suspect),
+            Some(alarm) if alarm.outcome > Outcome::Fail => {
+                self.campaign.postponed.borrow_mut().push(suspect.waiting())
+            }
             _ if self.campaign.is_exclusive() => self.suspects.push(suspect),
             _ => self.campaign.examine(suspect).await,
         }
