@@ -11,7 +11,7 @@ use crate::{
     Secrets,
     audit::Probe,
     event::Headers,
-    ledger::{Exchange, Message},
+    ledger::{Exchange, Flaw, Message},
     protocol::meta,
     secrets::redacted_url,
     wire::Reading,
@@ -43,7 +43,7 @@ impl Excerpter<'_> {
         let request = &exchange.request;
         let mut text = String::new();
         if let Some(head) = &request.http {
-            let shows_accept = request.flaws.contains(&crate::ledger::Flaw::NarrowAccept);
+            let shows_accept = request.flaws.contains(&Flaw::NarrowAccept);
             let is_shown = |name: &str| {
                 name.starts_with("mcp-")
                     || ["origin", "last-event-id"].contains(&name)
@@ -53,7 +53,10 @@ impl Excerpter<'_> {
         }
         match &request.json {
             Value::Null => text += &self.raw(&request.body),
-            _ if str::from_utf8(&request.body).is_err() => text += &self.raw(&request.body),
+            // Their fault does not show once they are parsed.
+            _ if request.flaws.iter().any(|it| matches!(it, Flaw::NotUtf8 | Flaw::Unheld)) => {
+                text += &self.raw(&request.body)
+            }
             json => text = self.json(text, json, None, false).0,
         }
         Excerpt { direction: Direction::Sent, text: text.trim_end().to_owned(), mark: None, pointer: None }

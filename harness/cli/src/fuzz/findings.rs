@@ -139,8 +139,9 @@ impl Findings {
     /// For what was seen only once. A silence alone is no evidence, unless the server stayed away.
     pub fn record_unrepeated(&self, suspect: &Suspect, transport: Transport, standing: Standing) {
         self.close(suspect, false);
-        let is_evident =
-            |it: &&Alarm| !it.needs_confirming || suspect.sign == Sign::Death || standing == Standing::Fatal;
+        let is_evident = |it: &&Alarm| {
+            !(it.needs_confirming || it.is_silence) || suspect.sign == Sign::Death || standing == Standing::Fatal
+        };
         if let Some(alarm) = suspect.alarm.as_ref().filter(is_evident) {
             self.save(suspect.revision, transport, alarm, standing, &suspect.transcript(), None);
         }

@@ -7,7 +7,7 @@ use mcp_assay_reports::{Finding, Outcome};
 use super::Dispatcher;
 use crate::{
     event::{ConnectionId, SendId},
-    ledger::Exchange,
+    ledger::{Exchange, Fate},
     rules::{Breach, Rule, Scene},
     shorten,
     tally::MAX_PHRASE,
@@ -25,6 +25,8 @@ pub struct Alarm {
     pub send: Option<SendId>,
     /// Something did not come, which may be an accident. The others have their bytes to show.
     pub needs_confirming: bool,
+    /// No reply was paired with its request, which among many in flight may be our mistake.
+    pub is_silence: bool,
 }
 
 impl Alarm {
@@ -68,6 +70,7 @@ impl Watch {
                 connection: scene.connection.id,
                 send: exchange.map(|it| it.id),
                 needs_confirming: breach.needs_confirming,
+                is_silence: exchange.is_some_and(|it| it.fate == Some(Fate::Silent)),
             });
         }
     }

@@ -70,7 +70,7 @@ pub const RULES: &[Rule] = &[
         .says("A known method whose params are missing or wrongly typed is answered with error -32602.")
         .how(
             "Drop or mistype a required member; -32600 is legal for non-object params or a bad _meta, and -32020 where a \
-             mirrored header can no longer match.",
+             mirrored header can no longer match. A null that is taken for an absent member gets advice.",
         )
         .needs(need::MALFORMED)
         .on(Exchange(|request, scene| {
@@ -80,16 +80,19 @@ pub const RULES: &[Rule] = &[
                 given(request.reply().is_none_or(|reply| request.request.has_id(&reply.json["id"])))?;
                 return refused_as(request, &[code::INVALID_PARAMS, code::INVALID_REQUEST, code::HEADER_MISMATCH]);
             }
+            // Many parsers cannot tell a null from a member that is left out.
+            let takes_null_for_none =
+                request.result().is_some() && members(request.params()).any(|(_, value)| value.is_null());
             if request.is_only(Flaw::BadMeta) {
                 return refused_as(request, &[code::INVALID_PARAMS, code::INVALID_REQUEST, code::HEADER_MISMATCH])
-                    .about("invalid params");
+                    .about("invalid params").at_most_if(takes_null_for_none, Advice);
             }
             given(request.is_only(Flaw::BadParams) && !has_own_rule(request))?;
             refused_as(
                 request,
                 &[code::INVALID_PARAMS, code::HEADER_MISMATCH][..1 + usize::from(request.status().is_some())],
             )
-            .about("invalid params")
+            .about("invalid params").at_most_if(takes_null_for_none, Advice)
         })),
     Rule::implied("jsonrpc/undeclared-feature-not-found", since(V2026_07_28), "schema#MethodNotFoundError")
         .says("A method that belongs to a capability the server did not advertise is answered with -32601.")

@@ -69,14 +69,18 @@ pub const RULES: &[Rule] = &[
         })),
     Rule::must("resources/uri-validated", ALL, "server/resources#security-considerations")
         .says("The server validates each resource URI it is given.")
-        .how("Read strings that are not URIs; any error passes, a crash or content does not.")
+        .how(
+            "Read strings that are not URIs; any error passes, a crash or content does not. One that the WHATWG URL \
+             parser mends, such as by trimming it, may be served.",
+        )
         .needs(need::RESOURCES)
         .on(Exchange(|read, scene| {
             given(read.is_only(Flaw::NotAUri) && read.was_decided() && !has_empty_contents(read))?;
             // Serving whatever is asked for is one fault, whether or not it is a URI.
             let serves_anything =
                 || scene.everywhere().any(|it| it.is_only(Flaw::UnknownResource) && it.result().is_some());
-            given(read.was_refused() || !serves_anything())?;
+            let is_tolerable = || read.name().is_some_and(|uri| url::Url::parse(uri).is_ok());
+            given(read.was_refused() || !(is_tolerable() || serves_anything()))?;
             require(read.was_refused(), "an error", "contents")
         })),
     Rule::must("resources/no-path-traversal", since(V2026_07_28), "server/resources#security-considerations")

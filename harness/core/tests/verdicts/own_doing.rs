@@ -78,3 +78,22 @@ fn a_stream_that_we_resume_late_may_be_gone() {
         assert_eq!(traffic.outcome(), outcome, "{others_first}");
     }
 }
+
+#[test]
+fn a_uri_that_a_url_parser_mends_may_be_served() {
+    for (uri, outcome) in [("notes://titles ", NotExercised), ("no uri", Fail)] {
+        let mut traffic = Traffic::new("resources/uri-validated");
+        let contents = json!({"contents": [{"uri": "notes://titles", "text": ""}]});
+        traffic.ask("resources/read", json!({"uri": uri}), contents);
+        assert_eq!(traffic.outcome(), outcome, "{uri}");
+    }
+}
+
+#[test]
+fn a_null_may_be_taken_for_an_absent_member() {
+    for (cursor, outcome) in [(json!(null), Advice), (json!([]), Warn)] {
+        let mut traffic = Traffic::new("jsonrpc/invalid-params");
+        traffic.ask("prompts/list", json!({"cursor": cursor}), json!({"prompts": []}));
+        assert_eq!(traffic.outcome(), outcome, "{cursor}");
+    }
+}
