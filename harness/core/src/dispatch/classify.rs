@@ -21,12 +21,10 @@ use crate::{
 
 /// How far back a retry looks for the `input_required` result that it answers, unless its state names it.
 const RETRY_REACH: usize = 256;
-/// A body with fewer brackets than this is not nested too deeply for a parser to hold.
-const FEW_BRACKETS: usize = 100;
 
 pub fn classify(ledger: &Ledger, connection: &Connection, mut outgoing: Outgoing, source: Option<Value>) -> Request {
     let bytes = std::mem::take(&mut outgoing.body);
-    let source = source.filter(|_| memchr::memchr2_iter(b'{', b'[', &bytes).nth(FEW_BRACKETS).is_none());
+    let source = source.filter(|_| !wire::may_nest_deeply(&bytes));
     let may_repeat_members = source.is_none();
     let mut reading = match source {
         Some(json) => Reading { bytes, values: vec![json], ..Reading::default() },

@@ -6,6 +6,7 @@ use super::prelude::*;
 use crate::{
     event::Write,
     protocol::{is_integer, is_request_id},
+    wire::may_nest_deeply,
 };
 
 pub const RULES: &[Rule] = &[
@@ -134,7 +135,11 @@ pub const RULES: &[Rule] = &[
         .on(Exchange(|request, scene| {
             if request.is_only(Flaw::Unheld) && request.request.form == Form::Call {
                 given(request.fate == Some(Fate::Silent) || request.was_decided())?;
+                // A parser's limit on depth is another cause than its view of surrogates and repeated members.
+                let subject =
+                    if may_nest_deeply(&request.request.body) { "deep nesting".into() } else { request.subject() };
                 return require(request.was_decided(), "a result or an error", "no reply")
+                    .about(subject)
                     .at_most(Warn)
                     .once_confirmed();
             }

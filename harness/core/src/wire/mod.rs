@@ -10,7 +10,7 @@ pub use duplicates::duplicate_key;
 pub(crate) use footprint::footprint_of_value;
 pub use footprint::{fits, footprint, parse_bounded};
 pub use lines::LineSplitter;
-pub use reading::{Defect, LineReader, Reading, read};
+pub use reading::{Defect, LineReader, Reading, may_nest_deeply, read};
 pub use sse::SseDecoder;
 
 /// The largest frame that we hold. A longer one is dropped, which is our limit and no violation.

@@ -8,6 +8,7 @@ use serde_json::{Deserializer, Map, Value, value::RawValue};
 
 /// How far a message may be spread over lines before we stop looking for its end.
 const MAX_SPREAD_BYTES: usize = 1 << 20;
+const FEW_BRACKETS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Defect {
@@ -45,6 +46,11 @@ pub fn read(bytes: Vec<u8>) -> Reading {
     };
     reading.bytes = bytes;
     reading
+}
+
+/// Whether it has enough brackets to be too deep for a parser to hold.
+pub fn may_nest_deeply(bytes: &[u8]) -> bool {
+    memchr::memchr2_iter(b'{', b'[', bytes).nth(FEW_BRACKETS).is_some()
 }
 
 fn read_text(text: &str) -> Reading {
