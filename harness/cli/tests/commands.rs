@@ -59,3 +59,9 @@ fn every_requirement_is_testable_or_has_a_reason() {
     assert!(entries.len() > 534);
     assert!(entries.iter().all(|it| it["id"].is_string() && (it["testable"] == true) != it["reason"].is_string()));
 }
+
+#[test]
+fn the_manual_shows_the_fuzz_target_as_it_is() {
+    let read = |path| std::fs::read_to_string(repository().join(path)).unwrap();
+    assert!(read("docs/coverage-guided-fuzzing.md").contains(&read("fixtures/sdk/rust/fuzz/session.rs")));
+}
