@@ -22,9 +22,11 @@ const REDACTED: &str = "[redacted]";
 pub struct Expectation {
     /// A matcher for the result.
     #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "super::unless_null")]
     pub result: Option<Value>,
     /// A matcher for the error.
     #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "super::unless_null")]
     pub error: Option<Value>,
     /// The HTTP status, where there is one.
     #[serde(skip_serializing_if = "is_default")]
@@ -79,12 +81,15 @@ impl Expectation {
 pub struct ScriptedAnswer {
     /// The result for `elicitation/create`, with `action` and `content`.
     #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "super::unless_null")]
     pub elicitation: Option<Value>,
     /// The model's text, or the whole result for `sampling/createMessage`.
     #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "super::unless_null")]
     pub sampling: Option<Value>,
     /// A matcher for the request's params.
     #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "super::unless_null")]
     pub when: Option<Value>,
 }
 

@@ -140,6 +140,11 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// A null with a YAML tag would otherwise be a value, and none once it is written and read again.
+fn unless_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<serde_json::Value>, D::Error> {
+    Ok(Some(serde_json::Value::deserialize(deserializer)?).filter(|value| !value.is_null()))
+}
+
 fn known_format<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
     match u32::deserialize(deserializer)? {
         format @ 1..=FORMAT => Ok(Some(format)),

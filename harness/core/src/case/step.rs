@@ -30,6 +30,7 @@ macro_rules! step {
 step! {
     request: Option<String>,
     notify: Option<String>,
+    #[serde(deserialize_with = "super::unless_null")]
     json: Option<Value>,
     text: Option<String>,
     hex: Option<String>,
@@ -41,9 +42,12 @@ step! {
     disconnect: Option<String>,
     close: Option<Pipe>,
     /// Milliseconds.
+    #[serde(deserialize_with = "super::unless_null")]
     pause: Option<Value>,
 
+    #[serde(deserialize_with = "super::unless_null")]
     params: Option<Value>,
+    #[serde(deserialize_with = "super::unless_null")]
     id: Option<Value>,
     /// Merged into `params._meta`; null removes a key.
     meta: Map<String, Value>,
@@ -62,6 +66,7 @@ step! {
     name: Option<String>,
     wait: Wait,
     /// Milliseconds from the request on, after which the case goes on without its reply.
+    #[serde(deserialize_with = "super::unless_null")]
     patience: Option<Value>,
     /// How to answer what the server asks. On its own, it answers what was held.
     answer: Option<Choice<Answer>>,
